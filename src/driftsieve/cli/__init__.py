@@ -1,0 +1,54 @@
+"""The command line. A command imports its heavy dependencies only when it runs."""
+
+import sys
+from importlib import import_module
+
+import click
+
+from driftsieve.errors import DriftsieveError
+
+COMMANDS = ("demo", "scan", "agent", "verifier", "replay")
+INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    """Each command is the `command` of the module that has its name."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
+
+
+@click.group(
+    cls=_Commands,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(package_name="driftsieve")
+@click.pass_context
+def driftsieve(context: click.Context) -> None:
+    """Tell concept drift from poisoning in a Kafka topic or a file."""
+    if context.invoked_subcommand is None:
+        click.echo(context.get_help())
+
+
+def main() -> None:
+    """Run a command, and turn every failure that a user can mend into one line."""
+    try:
+        sys.exit(driftsieve.main(prog_name="driftsieve", standalone_mode=False))
+    except click.Abort:
+        sys.exit(INTERRUPTED)
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except DriftsieveError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+def _fail(message: str, status: int = 1) -> None:
+    line = "".join(char if char.isprintable() else " " for char in message)
+    click.echo(f"driftsieve: {line}", err=True)
+    sys.exit(status)

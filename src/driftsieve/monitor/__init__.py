@@ -1,0 +1,1 @@
+"""The deterministic core: records in, events and routes out."""

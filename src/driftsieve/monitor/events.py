@@ -1,0 +1,62 @@
+"""The event: one JSON object, the same on the events topic and in a file."""
+
+from typing import Any, Literal
+
+import msgspec
+
+EVENT_FORMAT = 1
+
+EventType = Literal["alarm", "warning", "drift", "poisoning", "undecided", "ended"]
+Attack = Literal["instance", "concept"]
+VERDICTS: tuple[EventType, ...] = ("drift", "poisoning", "undecided")
+
+
+class Event(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Something that a monitor saw. `docs/events.md` describes each field."""
+
+    format: int
+    id: str
+    monitor: str
+    partition: int
+    position: int
+    onset: int
+    offset: int | None = None
+    type: EventType
+    detector: str | None = None
+    attack: Attack | None = None
+    sources: tuple[str, ...]
+    evidence: dict[str, float]
+    summary: str
+    at_end: bool = False
+
+
+class Origin(msgspec.Struct, frozen=True):
+    """The names that a monitor stamps on its events. They decide nothing else."""
+
+    monitor: str
+    partition: int
+
+    def event(
+        self,
+        kind: EventType,
+        position: int,
+        *,
+        detector: str | None = None,
+        attack: Attack | None = None,
+        sources: tuple[str, ...] = (),
+        **fields: Any,
+    ) -> Event:
+        """An event whose id is the same on every replay."""
+        parts = (self.monitor, self.partition, position, kind, detector or attack)
+        return Event(
+            format=EVENT_FORMAT,
+            id=":".join(str(part) for part in parts if part is not None),
+            monitor=self.monitor,
+            partition=self.partition,
+            position=position,
+            type=kind,
+            detector=detector,
+            attack=attack,
+            sources=sources,
+            **fields,
+        )

@@ -1,0 +1,1 @@
+"""Records in columns: the Batch type, its encoding, files, generators and attacks."""

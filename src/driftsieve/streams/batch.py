@@ -1,0 +1,120 @@
+"""The one columnar type that readers, generators, attacks and the monitor share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from driftsieve.errors import InputError
+from driftsieve.streams.cells import json_value
+
+MAX_COLUMNS = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Consecutive records as Arrow columns, spelt as they arrived.
+
+    `driftsieve.streams.cells` says what the values mean. A column that a batch lacks is missing
+    in all of its rows.
+
+    >>> batch = Batch.from_records([{"amount": 12.5, "country": "NL"}, {"amount": "n/a"}])
+    >>> batch.to_records()
+    [{'amount': 12.5, 'country': 'NL'}, {'amount': 'n/a', 'country': None}]
+    """
+
+    columns: Mapping[str, pa.Array]
+    length: int
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[Any, Any]) -> Self:
+        """Build from equally long lists, numpy arrays, series or Arrow arrays."""
+        arrays = {str(name): _to_arrow(str(name), values) for name, values in columns.items()}
+        lengths = {name: len(array) for name, array in arrays.items()}
+        if len(set(lengths.values())) > 1:
+            raise InputError(f"columns differ in length: {lengths}")
+        return cls(arrays, max(lengths.values(), default=0))
+
+    @classmethod
+    def from_records(cls, records: Sequence[Mapping[str, Any]]) -> Self:
+        """Build from flat mappings, which need not share their fields."""
+        names = dict.fromkeys(chain.from_iterable(records))
+        columns = {name: [record.get(name) for record in records] for name in names}
+        return cls(cls.from_columns(columns).columns, len(records))
+
+    @classmethod
+    def of(cls, data: Any) -> "Batch":
+        """Build from a data frame, an Arrow table, a mapping of columns or a list of records.
+
+        The columns of a two-dimensional array are named `x0`, `x1` and so on.
+        """
+        if isinstance(data, Batch):
+            return data
+        if isinstance(data, Mapping):
+            return cls.from_columns(data)
+        if isinstance(data, np.ndarray) and data.ndim == 2:
+            return cls.from_columns({f"x{index}": values for index, values in enumerate(data.T)})
+        if isinstance(data, Sequence) and all(isinstance(record, Mapping) for record in data):
+            return cls.from_records(data)
+        if hasattr(data, "columns"):
+            names = list(getattr(data, "column_names", data.columns))
+            if len(set(names)) < len(names):
+                raise InputError(f"column names must differ from each other, got {names}")
+            return cls.from_columns({name: data[name] for name in names})
+        raise InputError(
+            "expected a data frame, a two-dimensional array, a mapping of columns or a list of "
+            f"records, got {type(data).__name__}"
+        )
+
+    def __len__(self) -> int:
+        return self.length
+
+    def column(self, name: str) -> pa.Array:
+        """The named column, all missing if the batch has none."""
+        return self.columns[name] if name in self.columns else pa.nulls(self.length)
+
+    def slice(self, start: int, stop: int | None = None) -> "Batch":
+        """Rows `start` to `stop`, without a copy."""
+        columns = {name: column[start:stop] for name, column in self.columns.items()}
+        return Batch(columns, len(range(self.length)[start:stop]))
+
+    def take(self, rows: Any) -> "Batch":
+        """The rows at these indices."""
+        return Batch({name: column.take(rows) for name, column in self.columns.items()}, len(rows))
+
+    def to_records(self) -> list[dict[str, Any]]:
+        """The rows as flat JSON objects with the same meaning: spelt numbers become numbers."""
+        columns = [
+            [json_value(cell) if isinstance(cell, str) else cell for cell in column.to_pylist()]
+            for column in self.columns.values()
+        ]
+        return [dict(zip(self.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _to_arrow(name: str, values: Any) -> pa.Array:
+    if isinstance(values, str) or not hasattr(values, "__len__"):
+        raise InputError(f"column {name!r} must be a sequence; put a single record in a list")
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        array = values
+    else:
+        try:
+            array = pa.array(values, from_pandas=True)
+        except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+            # Arrow has no type for numbers among texts, but their spellings mean the same.
+            array = pa.array([_spelling(name, value) for value in values], pa.string())
+    if pa.types.is_nested(array.type):
+        raise _not_flat(name)
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _spelling(name: str, value: object) -> str | None:
+    if isinstance(value, dict | list | tuple | np.ndarray):
+        raise _not_flat(name)
+    return None if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _not_flat(name: str) -> InputError:
+    return InputError(f"column {name!r} holds lists or objects; records must be flat")

@@ -1,0 +1,115 @@
+"""What a cell means: a number, a text or nothing.
+
+The meaning comes from the cell alone, never from a header, a column type or the neighbouring
+cells. So `2` in a CSV file, a nominal `2` in an ARFF file and `2`, `2.0` or `"2"` in JSON are one
+value, however the rows were cut into batches.
+"""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+NO_TEXT = -1
+
+_MISSING_WORDS = pa.array(["", "?", "NA", "N/A", "null", "NULL"])
+_TRUTH_WORDS = pa.array(["false", "true"])
+# Exactly the spellings that Arrow casts to a float.
+_NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan(\(\w*\))?)$"
+_JSON_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,99})(\.\d+)?([eE][+-]?\d{1,2})?", re.ASCII)
+_SAMPLED_CELLS = 64
+
+
+class Texts(NamedTuple):
+    """For each row an index into `values`, or `NO_TEXT`."""
+
+    codes: NDArray[np.int32]
+    values: list[str]
+
+
+class Cells(NamedTuple):
+    """A column by meaning. `numbers` is NaN where the cell is a text or missing."""
+
+    numbers: NDArray[np.float64]
+    texts: Texts | None
+
+
+def read_cells(column: pa.Array) -> Cells:
+    """Split a column into numbers and texts. True is 1; NaN and infinities are missing."""
+    if _holds_numbers(column.type):
+        return Cells(_finite(column), None)
+    spelt = column.cast(pa.string())
+    try:
+        # A cast that fails is slow, so a few cells go first.
+        spelt[:_SAMPLED_CELLS].cast(pa.float64())
+        return Cells(_finite(spelt), None)
+    except pa.ArrowInvalid:
+        return _read_mixed(spelt)
+
+
+def read_names(column: pa.Array) -> Texts:
+    """Read a column of names, such as sources: `7`, `7.0` and `"7"` are all the name "7"."""
+    codes, words = _distinct(column.cast(pa.string()))
+    names = [spell(json_value(word)) for word in words.to_pylist()]
+    named = np.array([name != "" for name in names])
+    return Texts(np.where(named[codes], codes, NO_TEXT), names)
+
+
+def read_classes(column: pa.Array) -> Texts:
+    """Read labels or predictions: `1`, `1.0` and `true` are one class, as are `Yes` and `yes`."""
+    codes, words = _distinct(column.cast(pa.string()))
+    numbers, is_text = _interpret(words)
+    names = [
+        word.casefold() if text else spell(number)
+        for word, number, text in zip(words.to_pylist(), numbers.tolist(), is_text, strict=True)
+    ]
+    labelled = is_text | ~np.isnan(numbers)
+    return Texts(np.where(labelled[codes], codes, NO_TEXT), names)
+
+
+def json_value(text: str) -> int | float | str:
+    """The number that `text` spells in JSON, or else `text` itself, so that `007` stays whole."""
+    match = _JSON_NUMBER.fullmatch(text)
+    if match is None:
+        return text
+    return float(text) if match.lastindex else int(text)
+
+
+def spell(value: object) -> str:
+    """One spelling for equal values."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _holds_numbers(kind: pa.DataType) -> bool:
+    checks = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_null)
+    return any(check(kind) for check in checks)
+
+
+def _finite(column: pa.Array) -> NDArray[np.float64]:
+    numbers = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def _distinct(spelt: pa.Array) -> tuple[NDArray[np.int32], pa.Array]:
+    encoded = spelt.fill_null("").dictionary_encode()
+    return encoded.indices.to_numpy(), pc.utf8_trim_whitespace(encoded.dictionary)
+
+
+def _interpret(words: pa.Array) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """For each word its number or NaN, and whether it is a text."""
+    is_number = pc.match_substring_regex(words, _NUMBER)
+    truth = pc.index_in(pc.ascii_lower(words), _TRUTH_WORDS)
+    numbers = pc.coalesce(pc.if_else(is_number, words, None), truth.cast(pa.string()))
+    is_text = pc.and_not(numbers.is_null(), pc.is_in(words, _MISSING_WORDS))
+    return _finite(numbers), is_text.to_numpy(zero_copy_only=False)
+
+
+def _read_mixed(spelt: pa.Array) -> Cells:
+    codes, words = _distinct(spelt)
+    numbers, is_text = _interpret(words)
+    if not is_text.any():
+        return Cells(numbers[codes], None)
+    return Cells(numbers[codes], Texts(np.where(is_text[codes], codes, NO_TEXT), words.to_pylist()))
