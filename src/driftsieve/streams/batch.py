@@ -1,6 +1,6 @@
 """The one columnar type that readers, generators, attacks and the monitor share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Self
@@ -92,6 +92,34 @@ class Batch:
             for column in self.columns.values()
         ]
         return [dict(zip(self.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def concat(batches: Sequence[Batch]) -> Batch:
+    """The rows of all the batches. A column whose type varies among them becomes its spelling."""
+    if len(batches) == 1:
+        return batches[0]
+    columns = {}
+    for name in dict.fromkeys(chain.from_iterable(batch.columns for batch in batches)):
+        parts = [batch.column(name) for batch in batches]
+        kinds = {part.type for part in parts} - {pa.null()}
+        kind = kinds.pop() if len(kinds) == 1 else pa.string()
+        columns[name] = pa.concat_arrays([part.cast(kind) for part in parts])
+    return Batch(columns, sum(map(len, batches)))
+
+
+def rebatch(batches: Iterable[Batch], rows: int) -> Iterator[Batch]:
+    """The same records in batches of exactly `rows`, but for the last."""
+    parts: list[Batch] = []
+    missing = rows
+    for batch in batches:
+        while len(batch) >= missing:
+            yield concat([*parts, batch.slice(0, missing)])
+            batch, parts, missing = batch.slice(missing), [], rows
+        if len(batch):
+            parts.append(batch)
+            missing -= len(batch)
+    if parts:
+        yield concat(parts)
 
 
 def _to_arrow(name: str, values: Any) -> pa.Array:

@@ -1,0 +1,153 @@
+"""The poisoning attacks of Korycki and Krawczyk, injected into any stream of batches."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+import pyarrow as pa
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from driftsieve.errors import InputError
+from driftsieve.streams.batch import Batch, rebatch
+from driftsieve.streams.cells import NO_TEXT, read_classes
+
+AttackKind = Literal["flip", "features", "concept"]
+AdversarialRows = Callable[[Generator, int, int], Batch]
+"""Given a position and a count, that many rows of a made-up concept."""
+
+_CHUNK_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Attack:
+    """An attack on the `length` rows from position `start`.
+
+    `flip` and `features` are instance-based and hit each row with probability `rate`: `flip`
+    gives it another class at random, `features` gives each feature the value of a random nearby
+    row. `concept` replaces the whole run with rows of an adversarial concept.
+    """
+
+    kind: AttackKind
+    start: int
+    length: int
+    rate: float = 0.2
+
+    def __post_init__(self) -> None:
+        if self.kind not in get_args(AttackKind):
+            kinds = ", ".join(get_args(AttackKind))
+            raise InputError(f"no attack {self.kind!r}; choose from {kinds}")
+        if self.start < 0 or self.length < 1 or not 0 < self.rate <= 1:
+            raise InputError("an attack needs a start from 0, a length from 1 and a rate in (0, 1]")
+
+    @property
+    def stop(self) -> int:
+        return self.start + self.length
+
+
+class Attacked(NamedTuple):
+    """A batch, and beside it the ground truth: which of its rows the attacker touched."""
+
+    batch: Batch
+    poisoned: NDArray[np.bool_]
+
+
+def inject(
+    batches: Iterable[Batch],
+    attacks: Sequence[Attack],
+    *,
+    label: str,
+    seed: int = 0,
+    adversarial_rows: AdversarialRows | None = None,
+) -> Iterator[Attacked]:
+    """Attack a stream. The result depends on its rows and the seed, not on its batching.
+
+    Without `adversarial_rows`, an adversarial concept is the stream's own with its classes
+    rotated, which contradicts every label.
+    """
+    attackers = [
+        _Attacker(attack, label, np.random.default_rng([seed, 2, index]), adversarial_rows)
+        for index, attack in enumerate(attacks)
+    ]
+    classes: dict[str, pa.Scalar] = {}
+    position = 0
+    for batch in rebatch(batches, _CHUNK_ROWS):
+        poisoned = np.zeros(len(batch), np.bool_)
+        if any(attack.stop > position for attack in attacks):
+            _note_classes(classes, batch.column(label))
+        for attacker in attackers:
+            rows = attacker.choose_rows(position, len(batch))
+            if len(rows):
+                batch, rows = attacker.strike(batch, position, rows, classes)
+                poisoned[rows] = True
+        yield Attacked(batch, poisoned)
+        position += len(batch)
+
+
+@dataclass
+class _Attacker:
+    attack: Attack
+    label: str
+    rng: Generator
+    adversarial_rows: AdversarialRows | None
+    made_up: Batch | None = None
+    rotation: int = 0
+
+    def choose_rows(self, position: int, count: int) -> NDArray[np.int64]:
+        attack = self.attack
+        rows = np.arange(max(attack.start - position, 0), min(attack.stop - position, count))
+        return rows if attack.kind == "concept" else rows[self.rng.random(len(rows)) < attack.rate]
+
+    def strike(
+        self, batch: Batch, position: int, rows: NDArray[np.int64], classes: dict[str, pa.Scalar]
+    ) -> tuple[Batch, NDArray[np.int64]]:
+        """The altered batch, and those of `rows` that could be altered."""
+        attack = self.attack
+        if attack.kind == "features":
+            changes = {
+                name: column.take(self.rng.integers(len(batch), size=len(rows)))
+                for name, column in batch.columns.items()
+                if name != self.label
+            }
+        elif attack.kind == "concept" and self.adversarial_rows:
+            if self.made_up is None:
+                self.made_up = self.adversarial_rows(self.rng, attack.start, attack.length)
+            changes = dict(self.made_up.take(rows + position - attack.start).columns)
+        else:
+            codes, names = read_classes(batch.column(self.label))
+            rows = rows[codes[rows] != NO_TEXT]
+            changes = {self.label: self._other_labels([names[c] for c in codes[rows]], classes)}
+        return _overwrite(batch, rows, changes), rows
+
+    def _other_labels(self, names: list[str], classes: dict[str, pa.Scalar]) -> pa.Array:
+        if len(classes) < 2:
+            raise InputError(
+                f"cannot change labels from position {self.attack.start}: "
+                f"the column {self.label!r} has fewer than two classes up to there"
+            )
+        steps = self.rng.integers(1, len(classes), size=len(names))
+        if self.attack.kind == "concept":
+            self.rotation = self.rotation or int(self.rng.integers(1, len(classes)))
+            steps[:] = self.rotation
+        index = {name: number for number, name in enumerate(classes)}
+        current = np.array([index[name] for name in names], np.int64)
+        return pa.array(list(classes.values())).take((current + steps) % len(classes))
+
+
+def _note_classes(classes: dict[str, pa.Scalar], column: pa.Array) -> None:
+    """Remember one spelling of each class, in order of first appearance."""
+    codes, names = read_classes(column)
+    for row in np.sort(np.unique(codes, return_index=True)[1]):
+        if codes[row] != NO_TEXT:
+            classes.setdefault(names[codes[row]], column[row])
+
+
+def _overwrite(batch: Batch, rows: NDArray[np.int64], changes: dict[str, pa.Array]) -> Batch:
+    order = np.arange(len(batch))
+    order[rows] = len(batch) + np.arange(len(rows))
+    altered = {
+        name: pa.concat_arrays([batch.columns[name], values]).take(order)
+        for name, values in changes.items()
+    }
+    return Batch({**batch.columns, **altered}, len(batch))
