@@ -1,0 +1,116 @@
+"""A rank test of the newest values against a reference."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from driftsieve.compiled import kernel
+from driftsieve.detectors.base import Indices, Records, ScalarDetector, Values
+from driftsieve.detectors.parameters import probability, whole
+from driftsieve.detectors.state import Arrays, record
+
+# `ties` is the sum of t^3 - t over the groups of t equal values in both windows together.
+_STATE = record(count=np.int64, twice_u=np.int64, ties=np.int64, z_score=np.float64, drift=np.bool_)
+# Beyond this `ties` could overflow.
+_LARGEST_WINDOW = 1_000_000
+
+
+class MannWhitneyU(ScalarDetector):
+    """Alarms when the newest `window_size` values tend to be larger than the first `window_size`.
+
+    The one-sided test runs on every value once both windows are full. It uses the normal
+    approximation, corrected for ties and continuity. After an alarm the next values become the
+    reference. `alpha` is the level of one test, not of the whole stream.
+
+    Laanen, "Concept Drift Detection Using the Distance to the Decision Boundary", section 4.4.
+
+    >>> detector = MannWhitneyU(window_size=20)
+    >>> detector.update_many([0.0, 0.1] * 30 + [0.2] * 20).tolist()
+    [68]
+    """
+
+    def __init__(self, window_size: int = 100, alpha: float = 0.005) -> None:
+        self.window_size = whole("window_size", window_size, 2, _LARGEST_WINDOW)
+        self.alpha = probability("alpha", alpha)
+        self._critical = -NormalDist().inv_cdf(self.alpha)
+        self._state = np.zeros(1, _STATE)
+        self._reference = np.zeros(self.window_size)
+        self._recent = np.zeros(self.window_size)
+
+    @property
+    def p_value(self) -> float | None:
+        """That of the latest test, or None while the windows are filling."""
+        if self._state["count"][0] < 2 * self.window_size:
+            return None
+        return math.erfc(self._state["z_score"][0] / math.sqrt(2)) / 2
+
+    def _arrays(self) -> Arrays:
+        return {"state": self._state, "reference": self._reference, "recent": self._recent}
+
+    def _scan(self, values: Values, drifts: Indices) -> int:
+        return _scan(self._state, self._reference, self._recent, values, drifts, self._critical)
+
+
+@kernel
+def _rank(window: Values, filled: int, value: float) -> tuple[int, int]:
+    """How many of the first `filled` values lie below `value`, and how many equal it."""
+    below = equal = 0
+    for slot in range(filled):
+        below += window[slot] < value
+        equal += window[slot] == value
+    return below, equal
+
+
+@kernel
+def _scan(
+    states: Records,
+    reference: Values,
+    recent: Values,
+    values: Values,
+    drifts: Indices,
+    critical: float,
+) -> int:
+    state = states[0]
+    size = len(reference)
+    found = 0
+    for index in range(len(values)):
+        value = values[index]
+        if state.drift:
+            state.count = state.twice_u = state.ties = 0
+            state.drift = False
+        if not math.isfinite(value):
+            continue
+        slot = state.count % size
+        state.count += 1
+        if state.count <= size:
+            equal = _rank(reference, slot, value)[1]
+            state.ties += 3 * equal * (equal + 1)
+            reference[slot] = value
+            continue
+
+        filled = slot
+        if state.count > 2 * size:
+            filled = size
+            below, equal = _rank(reference, size, recent[slot])
+            state.twice_u -= 2 * below + equal
+            equal += _rank(recent, size, recent[slot])[1]
+            state.ties -= 3 * equal * (equal - 1)
+            recent[slot] = math.nan  # equal to nothing
+        below, equal = _rank(reference, size, value)
+        state.twice_u += 2 * below + equal
+        equal += _rank(recent, filled, value)[1]
+        state.ties += 3 * equal * (equal + 1)
+        recent[slot] = value
+        if state.count < 2 * size:
+            continue
+
+        both = 2 * size
+        variance = size * size / 12 * (both + 1 - state.ties / (both * (both - 1)))
+        excess = (state.twice_u - size * size - 1) / 2
+        state.z_score = excess / math.sqrt(variance) if variance > 0 else -math.inf
+        if state.z_score > critical:
+            state.drift = True
+            drifts[found] = index
+            found += 1
+    return found

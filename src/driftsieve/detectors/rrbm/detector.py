@@ -1,0 +1,214 @@
+"""RRBM-DD itself: rows in, mini-batches through the machine, their errors through the test."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from driftsieve.detectors.base import Indices, Values
+from driftsieve.detectors.parameters import flag, number, probability, whole
+from driftsieve.detectors.rrbm.machine import Machine, extended
+from driftsieve.detectors.rrbm.scaling import MOMENTS, z_scores
+from driftsieve.detectors.rrbm.training import Floats
+from driftsieve.detectors.rrbm.trend import ErrorTrend, TrendTest
+from driftsieve.detectors.state import Arrays, Restorable
+from driftsieve.errors import InputError
+
+_MOST_CLASSES = 10_000
+# With more, the product over hidden units in a class's chance could overflow.
+_MOST_HIDDEN_UNITS = 256
+
+
+class RRBMDD(Restorable):
+    """Learns the joint distribution of features and labels, and alarms when it stops fitting.
+
+    A restricted Boltzmann machine reconstructs each mini-batch of `batch_size` rows and then
+    trains on it. An alarm is raised, on the last row of a mini-batch, when the trend of the
+    reconstruction error no longer forecasts its newest values. `robust_gradient` limits the pull
+    of any one row on a weight, and `robust_energy` keeps cells that look like noise out of
+    training. docs/detectors.md explains every parameter.
+
+    Columns may be appended and classes may appear at any time. With `standardize=False` the
+    features must be z-scores or indicators. Either way they are clipped to +-5, and NaN counts
+    as 0. How the rows are cut into calls never changes the result.
+
+    Korycki and Krawczyk, "Adversarial Concept Drift Detection under Poisoning Attacks for Robust
+    Data Stream Mining", section 4.
+
+    >>> x = np.random.default_rng(0).random((20_000, 4))
+    >>> y = np.where(np.arange(20_000) < 15_000, x[:, 0] > 0.5, x[:, 1] > 0.5)
+    >>> detector = RRBMDD()
+    >>> [15_000 < row < 15_200 for row in detector.update_many(x, y).tolist()]
+    [True]
+    >>> detector.latest_alarm.shift > 0
+    True
+    """
+
+    reconstruction_errors: Values
+    """The mean error of each mini-batch that the latest call completed. Not in snapshots."""
+
+    def __init__(
+        self,
+        batch_size: int = 50,
+        *,
+        hidden_units: int = 32,
+        learning_rate: float = 0.1,
+        gibbs_steps: int = 1,
+        robust_gradient: bool = True,
+        robust_energy: bool = True,
+        alpha: float = 1e-4,
+        max_window: int = 200,
+        min_shift: float = 0.01,
+        settling: int = 20,
+        standardize: bool = True,
+        seed: int = 0,
+    ) -> None:
+        self.batch_size = whole("batch_size", batch_size, 2)
+        self.hidden_units = whole("hidden_units", hidden_units, 1, _MOST_HIDDEN_UNITS)
+        self.learning_rate = number("learning_rate", learning_rate, 0, 1)
+        self.gibbs_steps = whole("gibbs_steps", gibbs_steps, 1)
+        self.robust_gradient = flag("robust_gradient", robust_gradient)
+        self.robust_energy = flag("robust_energy", robust_energy)
+        self.alpha = probability("alpha", alpha)
+        self.max_window = whole("max_window", max_window, 30, 100_000)
+        self.min_shift = number("min_shift", min_shift, 0)
+        self.settling = whole("settling", settling, 0)
+        self.standardize = flag("standardize", standardize)
+        self.seed = whole("seed", seed, 0)
+        self.reconstruction_errors = np.empty(0)
+        self._machine = Machine(
+            batch_size=self.batch_size,
+            hidden_units=self.hidden_units,
+            learning_rate=self.learning_rate,
+            gibbs_steps=self.gibbs_steps,
+            robust_gradient=self.robust_gradient,
+            robust_energy=self.robust_energy,
+            seed=self.seed,
+        )
+        self._trend = ErrorTrend(
+            alpha=self.alpha,
+            max_window=self.max_window,
+            min_shift=self.min_shift,
+            settling=self.settling,
+        )
+        self._moments = np.zeros(0, MOMENTS)
+        self._pending_features = np.zeros((0, 0), np.float32)
+        self._pending_labels = np.zeros(0, np.int64)
+
+    @property
+    def drift_detected(self) -> bool:
+        """Whether the latest row raised an alarm."""
+        return not len(self._pending_labels) and self._trend.drift_detected
+
+    @property
+    def latest_test(self) -> TrendTest | None:
+        """The figures of the latest Granger test, or None before the first."""
+        return self._trend.latest_test
+
+    @property
+    def latest_alarm(self) -> TrendTest | None:
+        """The figures of the latest test that raised an alarm, or None before the first."""
+        return self._trend.latest_alarm
+
+    @property
+    def trend(self) -> float:
+        """The slope of the reconstruction error in the latest test; 0 before the first."""
+        test = self.latest_test
+        return test.trend if test else 0.0
+
+    @property
+    def p_value(self) -> float:
+        """The p-value of the latest test; 1 before the first."""
+        test = self.latest_test
+        return test.p_value if test else 1.0
+
+    def update(self, x: ArrayLike, y: int) -> None:
+        """Take in the features and the class index of one row."""
+        self.update_many([x], [y])  # type: ignore[arg-type]
+
+    def update_many(self, x: ArrayLike, y: ArrayLike) -> Indices:
+        """Take in (n, d) features and n class indices. Return the rows that raised an alarm."""
+        rows, labels, classes = self._checked(x, y)
+        if not len(labels):
+            self.reconstruction_errors = np.empty(0)
+            return np.empty(0, np.int64)
+        if rows.shape[1] > len(self._moments):
+            self._grow_features(rows.shape[1])
+        if classes > len(self._machine.class_bias):
+            self._machine.grow_classes(classes)
+        features = self._scaled(rows)
+
+        waiting = len(self._pending_labels)
+        if waiting:
+            features = np.concatenate((self._pending_features, features))
+            labels = np.concatenate((self._pending_labels, labels))
+        ready = len(labels) - len(labels) % self.batch_size
+        self._pending_features = features[ready:].copy()
+        self._pending_labels = labels[ready:].copy()
+        if not ready:
+            self.reconstruction_errors = np.empty(0)
+            return np.empty(0, np.int64)
+        self.reconstruction_errors = self._machine.learn(features[:ready], labels[:ready])
+        batches = self._trend.update_many(self.reconstruction_errors)
+        return (batches + 1) * self.batch_size - (waiting + 1) if len(batches) else batches
+
+    def _checked(self, x: ArrayLike, y: ArrayLike) -> tuple[NDArray[Any], Indices, int]:
+        """The rows, their labels, and how many classes those need."""
+        try:
+            rows, labels = np.asarray(x), np.asarray(y)
+        except ValueError as error:
+            raise InputError(f"RRBMDD takes rectangular arrays: {error}") from error
+        if labels.shape == (0,) and rows.shape[:1] == (0,):
+            return rows, labels, 0
+        if rows.ndim != 2 or not rows.shape[1] or labels.shape != rows.shape[:1]:
+            raise InputError(
+                f"RRBMDD takes x of shape (n, d) and y of shape (n,), "
+                f"got {rows.shape} and {labels.shape}"
+            )
+        if rows.dtype.kind not in "biuf":
+            raise InputError(f"x must hold numbers, got {rows.dtype}")
+        if rows.shape[1] < len(self._moments):
+            raise InputError(f"x had {len(self._moments)} columns, and now only {rows.shape[1]}")
+        if labels.dtype.kind not in "biu":
+            raise InputError(f"y must hold integer class indices, got {labels.dtype}")
+        indices = labels.astype(np.int64)
+        # Read as unsigned, a negative index is huge, so one pass checks both ends.
+        classes = int(indices.view(np.uint64).max()) + 1
+        if classes > _MOST_CLASSES:
+            raise InputError(
+                f"y must hold class indices from 0 to {_MOST_CLASSES - 1}, "
+                f"got {labels.min()} to {labels.max()}"
+            )
+        return rows, indices, classes
+
+    def _scaled(self, rows: NDArray[Any]) -> Floats:
+        # Copies, because a read-only or strided array would compile a second kernel.
+        if not self.standardize:
+            return np.array(rows, np.float32, order="C")
+        scores = np.empty(rows.shape, np.float32)
+        z_scores(self._moments, np.array(rows, np.float64, order="C"), scores)
+        return scores
+
+    def _grow_features(self, width: int) -> None:
+        known = len(self._moments)
+        rows_so_far = self._machine.state["batches"][0] * self.batch_size
+        self._moments = extended(self._moments, width)
+        self._moments["count"][known:] = rows_so_far + len(self._pending_labels)
+        self._pending_features = np.pad(self._pending_features, ((0, 0), (0, width - known)))
+        self._machine.grow_features(width)
+
+    def _arrays(self) -> Arrays:
+        return {
+            "moments": self._moments,
+            "pending_features": self._pending_features,
+            "pending_labels": self._pending_labels,
+            **self._machine.arrays(),
+            **self._trend.arrays(),
+        }
+
+    def _make_room(self, stored: Arrays) -> None:
+        waiting, width = stored["pending_features"].shape
+        self._grow_features(width)
+        self._machine.grow_classes(len(stored["class_bias"]))
+        self._pending_features = np.zeros((waiting, width), np.float32)
+        self._pending_labels = np.zeros(waiting, np.int64)

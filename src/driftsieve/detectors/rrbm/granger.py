@@ -1,0 +1,123 @@
+"""The Granger step: does the past of the error still forecast its newest values?
+
+The restricted model forecasts each mini-batch's error from a linear trend (Eq. 28) and the error
+before it. The full model adds a level term for the newest few. An F test compares the two.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from driftsieve.compiled import kernel
+from driftsieve.detectors.base import Indices, Records, Values
+from driftsieve.detectors.state import record
+
+TEST = record(
+    trend=np.float64, shift=np.float64, f_statistic=np.float64, window=np.int64, span=np.int64
+)
+STATE = record(usable=np.int64, drift=np.bool_)
+
+SPANS = (2, 4, 8, 16, 32)
+"""How many of the newest mini-batches the level term covers. Each is tried."""
+COEFFICIENTS = 4
+LEAST_PAST = 20
+_TINY = 1e-12
+
+
+@kernel
+def _detrend(series: Values, residuals: Values) -> float:
+    """Take the least-squares line out of `series`, and return its slope (Eq. 28)."""
+    count = len(series)
+    middle = (count - 1) / 2
+    total = moment = 0.0
+    for t in range(count):
+        total += series[t]
+        moment += (t - middle) * series[t]
+    mean, slope = total / count, moment / (count * (count * count - 1) / 12)
+    for t in range(count):
+        residuals[t] = series[t] - mean - slope * (t - middle)
+    return slope
+
+
+@kernel
+def strongest_shift(errors: Values, test: Any, min_shift: float) -> None:
+    """Fill `test` for the span with the largest F. The first error serves only as a lag.
+
+    The trend and the lag are projected out once, after which each span costs a few sums.
+    """
+    count = len(errors) - 1
+    now, before = np.empty(count), np.empty(count)
+    test.trend = _detrend(errors[1:], now)
+    _detrend(errors[:-1], before)
+    test.window, test.span, test.shift, test.f_statistic = count, 0, 0.0, 0.0
+    now_now = now_before = 0.0
+    before_before = _TINY
+    for t in range(count):
+        now_now += now[t] * now[t]
+        now_before += now[t] * before[t]
+        before_before += before[t] * before[t]
+    carry_over = now_before / before_before
+    unexplained = now_now - carry_over * now_before
+
+    for span in SPANS:
+        past = count - span
+        if past < LEAST_PAST or past < 2 * span:
+            break
+        level_now = level_before = change = 0.0
+        for t in range(past, count):
+            level_now += now[t]
+            level_before += before[t]
+            change += errors[t + 1] - errors[t + 1 - span]
+        level_level = span * past / count * (1 - 3 * span * past / (count * count - 1))
+        level_level -= level_before * level_before / before_before
+        level_now -= carry_over * level_before
+        if level_level < _TINY:
+            continue
+        shift = level_now / level_level
+        # A learning curve that flattens lies above its own trend, though the error never rose.
+        if abs(shift) < min_shift or (change if shift > 0 else -change) < min_shift * span:
+            continue
+        left = unexplained - shift * level_now
+        f_statistic = shift * level_now * (count - COEFFICIENTS) / (left if left > _TINY else _TINY)
+        if f_statistic > test.f_statistic:
+            test.span, test.shift, test.f_statistic = span, shift, f_statistic
+
+
+@kernel
+def scan(
+    states: Records,
+    tests: Records,
+    history: Values,
+    errors: Values,
+    widths: Indices,
+    critical: Values,
+    min_shift: float,
+    settling: int,
+    drifts: Indices,
+) -> int:
+    """Test after each error. `tests` keeps the latest test and the latest that raised an alarm."""
+    state, latest, alarm = states[0], tests[0], tests[1]
+    found = 0
+    for index in range(len(errors)):
+        for slot in range(len(history) - 1):
+            history[slot] = history[slot + 1]
+        history[-1] = errors[index]
+        state.drift = False
+        if state.usable < len(history):
+            state.usable += 1
+        # ADWIN may not cut the window below what the shortest test needs.
+        shortest = LEAST_PAST + SPANS[0] + 1
+        if state.usable < shortest:
+            continue
+        if widths[index] < state.usable:
+            state.usable = widths[index] if widths[index] > shortest else shortest
+        strongest_shift(history[len(history) - state.usable :], latest, min_shift)
+        if latest.f_statistic > critical[latest.window]:
+            alarm.trend, alarm.shift = latest.trend, latest.shift
+            alarm.f_statistic = latest.f_statistic
+            alarm.window, alarm.span = latest.window, latest.span
+            state.usable = -settling
+            state.drift = True
+            drifts[found] = index
+            found += 1
+    return found
