@@ -7,11 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from driftsieve.errors import InputError
 from driftsieve.streams.cells import json_value
 
 MAX_COLUMNS = 2000
+
+_OTHER_STRINGS = (pa.string_view(), pa.large_string(), pa.binary(), pa.large_binary())
+# How Python, numpy and pandas print an absent value.
+_ABSENT = ("None", "nan", "<NA>", "NaT")
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,15 +88,14 @@ class Batch:
 
     def take(self, rows: Any) -> "Batch":
         """The rows at these indices."""
+        rows = np.asarray(rows, np.int64)
         return Batch({name: column.take(rows) for name, column in self.columns.items()}, len(rows))
 
     def to_records(self) -> list[dict[str, Any]]:
         """The rows as flat JSON objects with the same meaning: spelt numbers become numbers."""
-        columns = [
-            [json_value(cell) if isinstance(cell, str) else cell for cell in column.to_pylist()]
-            for column in self.columns.values()
-        ]
-        return [dict(zip(self.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+        columns = [_json_values(column) for column in self.columns.values()]
+        rows = zip(*columns, strict=True) if columns else [()] * self.length
+        return [dict(zip(self.columns, row, strict=True)) for row in rows]
 
 
 def concat(batches: Sequence[Batch]) -> Batch:
@@ -125,23 +129,52 @@ def rebatch(batches: Iterable[Batch], rows: int) -> Iterator[Batch]:
 def _to_arrow(name: str, values: Any) -> pa.Array:
     if isinstance(values, str) or not hasattr(values, "__len__"):
         raise InputError(f"column {name!r} must be a sequence; put a single record in a list")
-    if isinstance(values, pa.Array | pa.ChunkedArray):
-        array = values
-    else:
+    try:
+        return _plain(name, _inferred(name, values))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError) as error:
+        raise InputError(f"column {name!r} holds neither numbers nor text: {error}") from None
+
+
+def _inferred(name: str, values: Any) -> pa.Array:
+    array = values
+    if not isinstance(values, pa.Array | pa.ChunkedArray):
         try:
             array = pa.array(values, from_pandas=True)
         except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
             # Arrow has no type for numbers among texts, but their spellings mean the same.
             array = pa.array([_spelling(name, value) for value in values], pa.string())
-    if pa.types.is_nested(array.type):
-        raise _not_flat(name)
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _plain(name: str, array: pa.Array) -> pa.Array:
+    """The same values in a type that every kernel takes, and whose spelling loses nothing."""
+    kind = array.type
+    if pa.types.is_nested(kind):
+        raise _not_flat(name)
+    if pa.types.is_dictionary(kind):
+        return _plain(name, array.dictionary).take(array.indices)
+    if pa.types.is_floating(kind):
+        return array.cast(pa.float64())
+    return array.cast(pa.string()) if kind in _OTHER_STRINGS else array
+
+
+def _json_values(column: pa.Array) -> list[Any]:
+    kind = column.type
+    if pa.types.is_floating(kind):
+        column = pc.if_else(pc.is_finite(column), column, None)
+    elif not (pa.types.is_integer(kind) or pa.types.is_boolean(kind)):
+        spellings = column.cast(pa.string()).to_pylist()
+        return [None if cell is None else json_value(cell) for cell in spellings]
+    return list(column.to_pylist())
 
 
 def _spelling(name: str, value: object) -> str | None:
     if isinstance(value, dict | list | tuple | np.ndarray):
         raise _not_flat(name)
-    return None if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if isinstance(value, str):
+        return value
+    spelt = str(value)
+    return None if spelt in _ABSENT else spelt.lower() if isinstance(value, bool) else spelt
 
 
 def _not_flat(name: str) -> InputError:

@@ -15,7 +15,9 @@ from numpy.typing import NDArray
 
 NO_TEXT = -1
 
-_MISSING_WORDS = pa.array(["", "?", "NA", "N/A", "null", "NULL"])
+_MISSING_WORDS = pa.array(["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL"])
+# Fewer than the missing words, because a source may well be called `NA`.
+_NAMELESS = ("", "?", "nan", "NaN")
 _TRUTH_WORDS = pa.array(["false", "true"])
 # Exactly the spellings that Arrow casts to a float.
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan(\(\w*\))?)$"
@@ -24,7 +26,10 @@ _SAMPLED_CELLS = 64
 
 
 class Texts(NamedTuple):
-    """For each row an index into `values`, or `NO_TEXT`."""
+    """For each row an index into `values`, or `NO_TEXT`.
+
+    `values` may repeat a text, and may hold entries to which no row points.
+    """
 
     codes: NDArray[np.int32]
     values: list[str]
@@ -54,7 +59,7 @@ def read_names(column: pa.Array) -> Texts:
     """Read a column of names, such as sources: `7`, `7.0` and `"7"` are all the name "7"."""
     codes, words = _distinct(column.cast(pa.string()))
     names = [spell(json_value(word)) for word in words.to_pylist()]
-    named = np.array([name != "" for name in names])
+    named = np.array([name not in _NAMELESS for name in names], np.bool_)
     return Texts(np.where(named[codes], codes, NO_TEXT), names)
 
 
@@ -100,9 +105,10 @@ def _distinct(spelt: pa.Array) -> tuple[NDArray[np.int32], pa.Array]:
 
 def _interpret(words: pa.Array) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     """For each word its number or NaN, and whether it is a text."""
-    is_number = pc.match_substring_regex(words, _NUMBER)
+    signed = pc.replace_substring(words, "\N{MINUS SIGN}", "-")
+    is_number = pc.match_substring_regex(signed, _NUMBER)
     truth = pc.index_in(pc.ascii_lower(words), _TRUTH_WORDS)
-    numbers = pc.coalesce(pc.if_else(is_number, words, None), truth.cast(pa.string()))
+    numbers = pc.coalesce(pc.if_else(is_number, signed, None), truth.cast(pa.string()))
     is_text = pc.and_not(numbers.is_null(), pc.is_in(words, _MISSING_WORDS))
     return _finite(numbers), is_text.to_numpy(zero_copy_only=False)
 
