@@ -6,11 +6,12 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.random import Generator
 from numpy.typing import NDArray
 
 from driftsieve.errors import InputError
-from driftsieve.streams.batch import Batch, rebatch
+from driftsieve.streams.batch import Batch, concat, rebatch
 from driftsieve.streams.cells import NO_TEXT, read_classes
 
 AttackKind = Literal["flip", "features", "concept"]
@@ -47,7 +48,7 @@ class Attack:
 
 
 class Attacked(NamedTuple):
-    """A batch, and beside it the ground truth: which of its rows the attacker touched."""
+    """A batch, and beside it the ground truth: which of its rows the attacker altered."""
 
     batch: Batch
     poisoned: NDArray[np.bool_]
@@ -72,14 +73,15 @@ def inject(
     ]
     classes: dict[str, pa.Scalar] = {}
     position = 0
-    for batch in rebatch(batches, _CHUNK_ROWS):
+    for clean in rebatch(batches, _CHUNK_ROWS):
+        batch = clean
         poisoned = np.zeros(len(batch), np.bool_)
         if any(attack.stop > position for attack in attacks):
             _note_classes(classes, batch.column(label))
         for attacker in attackers:
             rows = attacker.choose_rows(position, len(batch))
             if len(rows):
-                batch, rows = attacker.strike(batch, position, rows, classes)
+                batch, rows = attacker.strike(clean, batch, position, rows, classes)
                 poisoned[rows] = True
         yield Attacked(batch, poisoned)
         position += len(batch)
@@ -100,22 +102,33 @@ class _Attacker:
         return rows if attack.kind == "concept" else rows[self.rng.random(len(rows)) < attack.rate]
 
     def strike(
-        self, batch: Batch, position: int, rows: NDArray[np.int64], classes: dict[str, pa.Scalar]
+        self,
+        clean: Batch,
+        batch: Batch,
+        position: int,
+        rows: NDArray[np.int64],
+        classes: dict[str, pa.Scalar],
     ) -> tuple[Batch, NDArray[np.int64]]:
-        """The altered batch, and those of `rows` that could be altered."""
+        """The altered batch, and those of `rows` that could be altered.
+
+        `clean` is the batch as it was before any other attacker struck.
+        """
         attack = self.attack
         if attack.kind == "features":
             changes = {
                 name: column.take(self.rng.integers(len(batch), size=len(rows)))
                 for name, column in batch.columns.items()
-                if name != self.label
+                # Whether a batch has an empty column depends on how the stream was cut.
+                if name != self.label and column.null_count < len(column)
             }
-        elif attack.kind == "concept" and self.adversarial_rows:
+            return _overwrite(batch, rows, changes), rows[_differ(batch, rows, changes)]
+        if attack.kind == "concept" and self.adversarial_rows:
             if self.made_up is None:
                 self.made_up = self.adversarial_rows(self.rng, attack.start, attack.length)
             changes = dict(self.made_up.take(rows + position - attack.start).columns)
         else:
-            codes, names = read_classes(batch.column(self.label))
+            # From the clean label, so that a second attack never changes a label back.
+            codes, names = read_classes(clean.column(self.label))
             rows = rows[codes[rows] != NO_TEXT]
             changes = {self.label: self._other_labels([names[c] for c in codes[rows]], classes)}
         return _overwrite(batch, rows, changes), rows
@@ -132,7 +145,9 @@ class _Attacker:
             steps[:] = self.rotation
         index = {name: number for number, name in enumerate(classes)}
         current = np.array([index[name] for name in names], np.int64)
-        return pa.array(list(classes.values())).take((current + steps) % len(classes))
+        # JSON may have spelt some classes as numbers and others as texts.
+        spellings = concat([Batch({"": pa.repeat(cell, 1)}, 1) for cell in classes.values()])
+        return spellings.column("").take((current + steps) % len(classes))
 
 
 def _note_classes(classes: dict[str, pa.Scalar], column: pa.Array) -> None:
@@ -146,8 +161,21 @@ def _note_classes(classes: dict[str, pa.Scalar], column: pa.Array) -> None:
 def _overwrite(batch: Batch, rows: NDArray[np.int64], changes: dict[str, pa.Array]) -> Batch:
     order = np.arange(len(batch))
     order[rows] = len(batch) + np.arange(len(rows))
-    altered = {
-        name: pa.concat_arrays([batch.columns[name], values]).take(order)
-        for name, values in changes.items()
-    }
-    return Batch({**batch.columns, **altered}, len(batch))
+    before = Batch({name: batch.column(name) for name in changes}, len(batch))
+    altered = concat([before, Batch(changes, len(rows))]).take(order)
+    return Batch({**batch.columns, **altered.columns}, len(batch))
+
+
+def _differ(
+    batch: Batch, rows: NDArray[np.int64], changes: dict[str, pa.Array]
+) -> NDArray[np.bool_]:
+    """For each of `rows`, whether `changes` spells any of its cells otherwise."""
+    differ = np.zeros(len(rows), np.bool_)
+    for name, values in changes.items():
+        old, new = (
+            c.cast(pa.string()).fill_null("") for c in (batch.column(name).take(rows), values)
+        )
+        differ |= pc.not_equal(old, new).to_numpy(zero_copy_only=False)
+        if differ.all():
+            break
+    return differ

@@ -30,7 +30,7 @@ class Concept(ABC):
 
     @abstractmethod
     def label(self, points: Points) -> Labels:
-        """The likeliest class of each point."""
+        """The likeliest class of each point; among clusters, that of the nearest centre."""
 
     @abstractmethod
     def successor(self, rng: Generator) -> Self:
@@ -65,7 +65,10 @@ class SEA(Concept):
         return (points[:, 0] + points[:, 1] > self.threshold).astype(np.int64)
 
     def successor(self, rng: Generator) -> Self:
-        following = (self.THRESHOLDS.index(self.threshold) + 1) % len(self.THRESHOLDS)
+        known = self.threshold in self.THRESHOLDS
+        following = (
+            (self.THRESHOLDS.index(self.threshold) + 1) % len(self.THRESHOLDS) if known else 0
+        )
         return replace(self, threshold=self.THRESHOLDS[following])
 
     def towards(self, other: Self, progress: float) -> Self:
@@ -92,7 +95,7 @@ class Hyperplane(Concept):
         return points, self.label(points)
 
     def label(self, points: Points) -> Labels:
-        return (points @ self.weights > self.weights.sum() / 2).astype(np.int64)
+        return np.asarray(points @ self.weights > self.weights.sum() / 2, np.int64)
 
     def successor(self, rng: Generator) -> Self:
         return self.random(rng, len(self.weights))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -50,6 +50,13 @@ class GeneratedStream:
         self.rows, self.kind, self.noise, self.seed = rows, kind, noise, seed
         self.drifts = sorted(drifts)
         self.width = 1 if kind == "sudden" else width
+        if kind not in get_args(DriftKind):
+            raise InputError(f"no drift {kind!r}; choose from {', '.join(get_args(DriftKind))}")
+        if rows < 0 or seed < 0 or self.width < 1 or not 0 <= noise <= 1:
+            raise InputError(
+                "a stream needs rows and a seed from 0, a width from 1 and noise in [0, 1]; "
+                f"got rows {rows}, seed {seed}, width {width} and noise {noise}"
+            )
         for drift in self.drifts:
             if not 0 < drift < rows:
                 raise InputError(f"a drift at {drift} lies outside the stream of {rows} rows")
