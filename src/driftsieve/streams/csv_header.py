@@ -61,6 +61,8 @@ def column_names(file: TextFile, rows: list[list[str]], *, header: bool) -> list
     """The names for a file that starts with these rows."""
     line = file.lines_read + 1
     names = [cell.strip() for cell in rows[0]]
+    while header and not names[-1] and not "".join(_cells_at(rows, len(names) - 1)).strip():
+        names.pop()  # Each line ends in a delimiter.
     filled = [name for name in names if name]
     widest = max(sum(bool(cell.strip()) for cell in row) for row in rows)
     if not header:
@@ -68,7 +70,9 @@ def column_names(file: TextFile, rows: list[list[str]], *, header: bool) -> list
     elif len(filled) == 1 < widest and not (len(names) == widest and names[-1]):
         cause = "a title or comment; delete the lines above the header, or pass --delimiter"
         raise file.error(f"{shown(filled[0])} looks like {cause}", line)
-    elif value := _sign_of_data(names, [row for row in rows[1:] if len(row) == len(names)]):
+    elif value := _sign_of_data(
+        names, [row[: len(names)] for row in rows[1:] if len(row) >= len(names)]
+    ):
         fix = "pass --no-header, or add a row of column names"
         raise file.error(f"the first row looks like data ({shown(value)}); {fix}", line)
     elif "" in names:
@@ -77,6 +81,10 @@ def column_names(file: TextFile, rows: list[list[str]], *, header: bool) -> list
         raise file.error(f"column {number} has no name; {fix}", line)
     check_names(file, names, line)
     return names
+
+
+def _cells_at(rows: list[list[str]], index: int) -> list[str]:
+    return [row[index] for row in rows if index < len(row)]
 
 
 def _sign_of_data(names: list[str], rows: list[list[str]]) -> str | None:

@@ -38,16 +38,19 @@ class CsvReader:
         if not rows:
             raise file.error("the file is empty")
         self.columns = column_names(file, rows, header=header)
+        self._width = len(rows[0])
+        """Cells in a row: more than there are columns if lines end in a delimiter."""
         while header and not "".join(self._next_row(iter(()), file.lines_read + 1)[0]).strip():
             pass
 
     def __iter__(self) -> Iterator[Batch]:
         for block in self._file.blocks():
-            plain = split_block(block, len(self.columns), self._delimiter, '"')
+            plain = split_block(block, self._width, self._delimiter, '"')
             lines = range(block.first_line, block.first_line + block.line_count)
             rows = self._row_by_row(block) if plain is None else _Rows(plain, lines)
-            if self._has_header:
+            if self._has_header and not self.columns[0].isdecimal():
                 self._refuse_second_header(rows)
+            self._refuse_unnamed_cells(rows)
             columns = [self._without_comma_numbers(rows, i) for i in range(len(self.columns))]
             if (blank := blank_rows(columns)) is not None:
                 columns = [column.filter(pc.invert(blank)) for column in columns]
@@ -59,18 +62,18 @@ class CsvReader:
         lines, line = block.lines(), block.first_line
         while line < block.first_line + block.line_count:
             row, line_count = self._next_row(lines, line)
-            if len(row) == len(self.columns):
+            if len(row) == self._width:
                 rows.append(row)
                 starts.append(line)
             elif "".join(row).strip():
                 raise self._file.error(
-                    f"expected {len(self.columns)} cells separated by {self._delimiter!r}, found "
+                    f"expected {self._width} cells separated by {self._delimiter!r}, found "
                     f"{len(row)}; mend the row, quote cells that hold the delimiter, or pass "
                     "--delimiter",
                     line,
                 )
             line += line_count
-        return _Rows(transpose(rows, len(self.columns)), starts)
+        return _Rows(transpose(rows, self._width), starts)
 
     def _next_row(self, lines: Iterator[str], start: int) -> tuple[list[str], int]:
         """A row and how many lines it spans. It may go on in the file after `lines` end."""
@@ -97,16 +100,23 @@ class CsvReader:
         return row, len(taken)
 
     def _refuse_second_header(self, rows: _Rows) -> None:
-        # Backwards, because a byte order mark may cling to the first name.
         same = np.ones(len(rows.lines), np.bool_)
-        for name, column in reversed(list(zip(self.columns, rows.columns, strict=True))):
-            equal = pc.equal(column, name)
-            if column is rows.columns[0]:
-                equal = pc.or_(equal, pc.equal(column, "\ufeff" + name))
+        for name, column in zip(self.columns, rows.columns, strict=False):
+            equal = pc.or_(pc.equal(column, name), pc.equal(column, "\ufeff" + name))
             same &= equal.to_numpy(zero_copy_only=False)
             if not same.any():
                 return
-        raise self._file.error("the header appears again; delete it", rows.lines[same.argmax()])
+        raise self._file.error(
+            "the header appears again; delete it, or pass --no-header if it is data",
+            rows.lines[int(same.argmax())],
+        )
+
+    def _refuse_unnamed_cells(self, rows: _Rows) -> None:
+        for index in range(len(self.columns), self._width):
+            filled = pc.not_equal(pc.utf8_trim_whitespace(rows.columns[index]), "")
+            if (row := pc.index(filled, True).as_py()) >= 0:
+                cause = f"column {index + 1} has a value here but no name; name it or delete it"
+                raise self._file.error(cause, rows.lines[row])
 
     def _without_comma_numbers(self, rows: _Rows, index: int) -> pa.Array:
         column = rows.columns[index]

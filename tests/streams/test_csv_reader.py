@@ -1,0 +1,168 @@
+import csv
+import gzip
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from streams.stream_helpers import read_table, real_data, refusal, rows_of, saved, seeded
+
+from driftsieve.errors import InputError
+from driftsieve.streams.batch import MAX_COLUMNS
+from driftsieve.streams.files import open_stream
+from driftsieve.streams.text_file import MAX_ROW_CHARACTERS
+
+CLEAN = "amount,city,fraud\n12.5,Zürich,0\n-0.25,Delft,1\n"
+TABLE = [["amount", "city", "fraud"], ["12.5", "Zürich", "0"], ["-0.25", "Delft", "1"]]
+MANY = "a,b\n" + "1,2\n" * 100
+SAVED_AS = {
+    "byte order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "quotes after spaces": CLEAN.replace(",Delft", ', "Delft"'),
+    "blank rows": "\n \n" + CLEAN.replace("\n", "\n\n  \n"),
+    "rows of delimiters": ",,\n" + CLEAN.replace("\n", "\n,,\n"),
+    "short rows of delimiters": CLEAN + ",\n",
+    "trailing delimiters": CLEAN.replace("\n", ",,\n"),
+}
+BROKEN = {
+    "short row": (MANY + "1\n", ", line 102: expected 2 cells separated by ',', found 1"),
+    "long row": ('a,b\n\n"x\ny",1\n1,2,3\n', ", line 5: expected 2 cells"),
+    "open quote": (MANY + '1,"2\n3,4\n', ", line 102: a quote opens"),
+    "open quote at the end": (MANY + '1,"2\n', ", line 102: a quote opens"),
+    "two stray quotes": (MANY + '1,"x\n2,"y\n', ", line 102: a quote opens"),
+    "title": ("\nSales\n" + CLEAN, ", line 2: 'Sales' looks like a title"),
+    "padded title": ("Sales,,\n" + CLEAN, ", line 1: 'Sales' looks like a title"),
+    "same name": ("a,b, a\n1,2,3\n", ", line 1: 2 columns are named 'a'"),
+    "pandas index": (",a\n0,5\n", ", line 1: column 1 has no name"),
+    "unnamed last": ("a,b,\n1,2,3\n", ", line 1: column 3 has no name"),
+    "unnamed later": (MANY.replace("\n", ",\n") + "1,2,3\n", ", line 102: column 3 has a value"),
+    "numbers first": ("tcp,0.5,no\nudp,1.5,yes\n", ", line 1: the first row looks like data"),
+    "texts first": ("tcp,web,no\ntcp,mail,no\n", ", line 1: the first row looks like data"),
+    "second header": (MANY + "\ufeff" + MANY, ", line 102: the header appears again"),
+    "two delimiters": ("a,b;c\n1,5;2\n", ", line 1: both ',' and ';'"),
+    "thousands": (MANY + '"1,234.5",2\n', ", line 102: in column 'a', '1,234.5' is an unclear"),
+    "commas and tabs": ("a\tb\n1,5\t2\n", ", line 2: in column 'a', '1,5' is an unclear"),
+    "commas and points": ("a;b\n1,5;2\n3;1.200\n", ", line 3: in column 'b', '1.200' is an"),
+    "empty": ("", ": the file is empty"),
+    "only blank": ("\n,,\n \n", ": the file is empty"),
+    "cp1252": ((MANY + "é,1\n").encode("cp1252"), ", line 102: not utf-8 text"),
+    "utf-16": (CLEAN.encode("utf-16"), ", line 1: not utf-8 text"),
+    "gzip": (gzip.compress(CLEAN.encode(), mtime=0), ", line 1: not utf-8 text"),
+    "wide": (",".join(f"x{i}" for i in range(MAX_COLUMNS + 1)), ", line 1: 2,001 columns"),
+    "huge line": (MANY + "1," + "x" * 2 * MAX_ROW_CHARACTERS, ", line 102: the line is longer"),
+}
+BLOCKS = pytest.mark.parametrize("block", [1, 1 << 20])
+
+
+@BLOCKS
+@pytest.mark.parametrize("content", SAVED_AS.values(), ids=SAVED_AS)
+def test_ways_to_save_a_table_give_the_same_cells(tmp_path, content, block):
+    assert read_table(saved(tmp_path / "a.csv", content), block) == TABLE
+
+
+@BLOCKS
+@pytest.mark.parametrize(("content", "message"), BROKEN.values(), ids=BROKEN)
+def test_a_broken_file_is_refused_with_its_line(tmp_path, content, message, block):
+    assert refusal(saved(tmp_path / "a.csv", content), block=block).startswith(message)
+
+
+@seeded
+@given(
+    rows=st.lists(st.lists(st.text('xé1,;\t"\r\n \ufeff', max_size=4), min_size=3, max_size=3)),
+    delimiter=st.sampled_from(",\t"),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    block=st.sampled_from([1, 9, 40, 1 << 20]),
+)
+def test_cells_agree_with_the_csv_module(tmp_path, rows, delimiter, quoting, block):
+    text = io.StringIO()
+    rows = [[cell.replace(",1", ",x") for cell in row] for row in rows]
+    csv.writer(text, delimiter=delimiter, quoting=quoting).writerows(["abc", "123", *rows])
+    text.seek(0)
+    expected = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
+    found = read_table(saved(tmp_path / "a.csv", text.getvalue()), block, delimiter=delimiter)
+    assert found == [row for row in expected if "".join(row).strip()]
+
+
+def test_options_say_what_the_file_cannot(tmp_path):
+    path = saved(tmp_path / "a.TXT.GZ", gzip.compress("1:é\n2:x\n".encode("utf-16")))
+    found = read_table(path, delimiter=":", header=False, encoding="utf-16")
+    assert found == [["c1", "c2"], ["1", "é"], ["2", "x"]]
+    assert "not a text encoding" in refusal(path, encoding="utf-9")
+    with pytest.raises(InputError, match="--delimiter must be one"):
+        open_stream(path, delimiter="::", encoding="utf-16")
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        [["id", "2024"], ["1", "5"]],
+        [["0", "1", "2"], ["0", "1", "2"]],
+        [["city", "fraud"], ["Delft", "no"]],
+        [["a", "b"]],
+        [["only"], ["1"]],
+        [["n", "size"], ["1", '5" disk'], ["2", "x" * 200_000]],
+    ],
+    ids=["year", "pandas numbers", "all texts", "no rows", "one column", "odd cells"],
+)
+def test_unusual_but_clear_tables_are_read(tmp_path, table):
+    assert read_table(saved(tmp_path / "a.csv", "\n".join(map(",".join, table)))) == table
+
+
+def test_commas_in_a_column_of_texts_are_left_alone(tmp_path):
+    path = saved(tmp_path / "a.csv", 'n,tags\n1,"1,2"\n2,"1,2,3"\n')
+    assert read_table(path)[1:] == [["1", "1,2"], ["2", "1,2,3"]]
+
+
+def test_what_is_no_readable_file_is_refused(tmp_path):
+    packed = gzip.compress(MANY.encode())
+    assert "No such file" in refusal(tmp_path / "absent.csv")
+    assert "Is a directory" in refusal(tmp_path)
+    assert "cut short" in refusal(saved(tmp_path / "cut.csv.gz", packed[:-12]))
+    assert "Not a gzipped file" in refusal(saved(tmp_path / "plain.csv.gz", MANY))
+    for name in ("a.parquet", "a.JSONL.gz", "a.xlsx"):
+        assert "save the data as CSV or ARFF" in refusal(saved(tmp_path / name, packed))
+
+
+def test_require_suggests_a_column_and_cuts_the_list(tmp_path):
+    path = saved(tmp_path / "a.csv", ",".join([*(f"x{i}" for i in range(99)), "Fraud"]))
+    with open_stream(path) as stream:
+        stream.require("x0", "Fraud")
+        with pytest.raises(InputError) as caught:
+            stream.require("x0", "frauds")
+    assert str(caught.value).startswith(f"{path}: no column 'frauds'; did you mean 'Fraud'?")
+    assert str(caught.value).endswith("'x9', ... 88 more ..., 'x98', 'Fraud'")
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])
+def test_a_long_file_comes_in_pieces_with_progress(tmp_path, name):
+    content = ("a,b\n" + "".join(f"{i},{i * i}\n" for i in range(250_000))).encode()
+    path = saved(tmp_path / name, gzip.compress(content, 1) if ".gz" in name else content)
+    with open_stream(path) as stream:
+        sizes, fractions = zip(*((len(b), stream.fraction_read) for b in stream), strict=True)
+    assert sum(sizes) == 250_000
+    assert max(sizes) < 80_000
+    assert 0.1 < fractions[0] < fractions[1] < 0.7
+    assert fractions[-1] == 1
+
+
+@pytest.mark.parametrize("name", ["elec.csv", "weather.csv"])
+def test_real_files_agree_with_the_csv_module(name):
+    with real_data(name).open(newline="") as file:
+        assert read_table(real_data(name)) == list(csv.reader(file))
+
+
+def test_kdd99_needs_no_header_and_then_reads_whole():
+    path = real_data("kddcup.data_10_percent.gz")
+    assert "--no-header" in refusal(path)
+    with open_stream(path, header=False) as stream, gzip.open(path, "rt") as file:
+        first = next(iter(stream))
+        assert rows_of([first.slice(0, 1)]) == [file.readline().strip().split(",")]
+        assert stream.columns[-1] == "c42"
+        assert len(first) + sum(map(len, stream)) == 494_021
