@@ -15,7 +15,7 @@ from driftsieve.verifier.network import Arrays, Network, check_fit, checked_laye
 from driftsieve.verifier.search import search
 
 # The most numbers in one working array, of which about ten are alive at a time.
-_CPU_ARRAY_SIZE = 2**21
+_CPU_ARRAY_SIZE = 2**22
 _GPU_ARRAY_SIZE = 2**28
 _GPU_BYTES_PER_NUMBER = 8 * 16
 

@@ -75,7 +75,8 @@ def _prove(network: Network, balls: Balls, margin: Tensor, unsafe: Tensor) -> Br
         if len(unsettled) == 0:
             break
         if len(unsettled) < len(rows):
-            balls, proved, failed = (part.take(unsettled) for part in (balls, proved, failed))
+            balls = balls.take(unsettled)
+            proved, failed = proved.take(unsettled), failed.take(unsettled)
             rows, rivals, unsafe = (
                 part.index_select(0, unsettled) for part in (rows, rivals, unsafe)
             )
