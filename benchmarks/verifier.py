@@ -3,8 +3,8 @@
     python benchmarks/verifier.py                  one thread, CPU time
     python benchmarks/verifier.py --device cuda    large batches, wall time
 
-"Exact" is the share of values equal to the oracle's. Set-up, such as tracing a model, is left out
-of a peer's time and included in ours.
+The share exact counts values equal to the oracle's.
+Set-up, such as tracing a model, is left out of a peer's time and included in ours.
 """
 
 import os

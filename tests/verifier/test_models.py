@@ -101,7 +101,8 @@ def test_the_module_and_the_points_are_left_alone(dtype):
     model.kept = model.a(x)
     before = {name: value.clone() for name, value in model.state_dict().items()}
     epsilon_star(model, x)
-    torch.testing.assert_close(dict(model.state_dict()), before, rtol=0, atol=0)
+    for name, value in model.state_dict().items():
+        assert value.dtype == dtype and torch.equal(value, before[name])
     assert model.training and model.calls == [] and model.a.weight.requires_grad
     assert torch.equal(x, torch.tensor(X, dtype=dtype))
 

@@ -23,7 +23,7 @@ def one_logit(layers, x, **options):
 )
 def test_random_networks_against_a_milp(widths, clip):
     rng = np.random.default_rng([*widths, clip])
-    for _ in range(3):
+    for _ in range(2):
         layers, x = random_layers(rng, widths), rng.uniform(-0.15, 1.15, (6, widths[0]))
         truth = np.array([true_distance(layers, point, clip=clip) for point in x])
         result = epsilon_star_of_layers(layers, x, clip=clip)

@@ -95,7 +95,8 @@ def epsilon_star_of_layers(
         size = _chunk_size(network, place)
         for start in range(0, len(points), size):
             chunk = slice(start, start + size)
-            safe, unsafe = search(network, torch.tensor(points[chunk], device=place), clip=clip)
+            rows = torch.tensor(points[chunk], device=place).double()
+            safe, unsafe = search(network, rows, clip=clip)
             torch.from_numpy(epsilon[chunk]).copy_(radii[safe])
             torch.from_numpy(upper[chunk]).copy_(radii[unsafe])
             torch.from_numpy(exact[chunk]).copy_(unsafe - safe <= 1)

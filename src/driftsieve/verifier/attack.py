@@ -26,9 +26,9 @@ def nearest_rival(network: Network, balls: Balls, logits: Tensor, switches: list
     weight, own = network.layers[-1].weight, balls.predicted.unsqueeze(1)
     slope = network.to_inputs(weight - weight[own], [switch.unsqueeze(1) for switch in switches])
     middle, half_width = balls.box(torch.full_like(balls.predicted, _RANKING_LEVEL))
-    gain = (slope * (middle - balls.x).unsqueeze(1)).sum(2)
-    gain += slope.abs_().mul_(half_width.unsqueeze(1)).sum(2)
-    pace = gain.div_(logits.gather(1, own) - logits).nan_to_num_(0)
+    gain = (middle - balls.x).unsqueeze(1) @ slope.mT
+    gain += half_width.unsqueeze(1) @ slope.abs_().mT
+    pace = gain.squeeze(1).div_(logits.gather(1, own) - logits).nan_to_num_(0)
     return pace.scatter_(1, own, -torch.inf).argmax(1)
 
 

@@ -51,7 +51,7 @@ class Balls(NamedTuple):
         """With `clip`, the balls stay in [0, 1], widened for each point just enough to hold it."""
         if clip:
             return cls(x, x.clamp(min=0), (1 - x).clamp_(min=0), predicted, slack)
-        unlimited = x.new_full((len(x), 1), torch.inf)
+        unlimited = torch.full_like(x, torch.inf)
         return cls(x, unlimited, unlimited, predicted, slack)
 
     def take(self, rows: Tensor) -> "Balls":

@@ -18,6 +18,9 @@ from torch import Tensor
 from driftsieve.verifier.balls import Box
 from driftsieve.verifier.network import Layer, Network
 
+# A CPU is fastest on blocks of rows that stay in its cache; a GPU wants them all at once.
+_CACHED_NUMBERS = 2**15
+
 
 class Relaxation(NamedTuple):
     """For each box and ReLU, `floor * z <= relu(z) <= (floor + tilt) * z + lift`."""
@@ -37,7 +40,7 @@ class Bound(NamedTuple):
 def relax(network: Network, box: Box) -> list[Relaxation]:
     """The lines around every ReLU, layer by layer."""
     relaxations: list[Relaxation] = []
-    middle, half_width = box.middle, box.half_width.expand_as(box.middle)
+    middle, half_width = box
     for layer, unsigned in zip(network.layers[:-1], network.unsigned, strict=False):
         middle, half_width = layer(middle), half_width @ unsigned.weight.T
         low, high = middle - half_width, middle + half_width
@@ -80,11 +83,14 @@ def _tighten(
     network: Network, box: Box, relaxations: Sequence[Relaxation], low: Tensor, high: Tensor
 ) -> None:
     """Narrow, in place, the intervals of the next layer's ReLUs that seem able to switch."""
-    owner, unit = ((low < 0) & (high > 0)).nonzero(as_tuple=True)
-    weight, bias = (part.index_select(0, unit) for part in network.layers[len(relaxations)])
-    # An upper bound is minus the lower bound of the negated row.
-    both = Layer(torch.cat([weight, -weight]), torch.cat([bias, -bias]))
-    least = lower_bound(network, box, relaxations, both, torch.cat([owner, owner])).value
-    place = owner * low.shape[1] + unit
-    low.view(-1).scatter_reduce_(0, place, least[: len(unit)], "amax")
-    high.view(-1).scatter_reduce_(0, place, -least[len(unit) :], "amin")
+    switching = ((low < 0) & (high > 0)).nonzero()
+    block = len(switching) if low.is_cuda else _CACHED_NUMBERS // max(network.widths)
+    for pairs in switching.split(max(block, 1)):
+        owner, unit = pairs.T
+        weight, bias = (part.index_select(0, unit) for part in network.layers[len(relaxations)])
+        # An upper bound is minus the lower bound of the negated row.
+        both = Layer(torch.cat([weight, -weight]), torch.cat([bias, -bias]))
+        least = lower_bound(network, box, relaxations, both, torch.cat([owner, owner])).value
+        place = owner * low.shape[1] + unit
+        low.view(-1).scatter_reduce_(0, place, least[: len(unit)], "amax")
+        high.view(-1).scatter_reduce_(0, place, -least[len(unit) :], "amin")

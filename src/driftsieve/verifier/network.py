@@ -71,15 +71,17 @@ class Network:
         return size.amax(1).mul_(roundings * torch.finfo(torch.float64).eps)
 
 
-def real_array(values: ArrayLike | Tensor, name: str) -> NDArray[np.float64]:
-    """`values` as finite float64 numbers. The result may share their memory."""
+def real_array(values: ArrayLike | Tensor, name: str) -> NDArray[np.floating]:
+    """`values` as finite float32 or float64 numbers. The result may share their memory."""
     try:
         if isinstance(values, Tensor):
             values = values.detach().cpu()
-            values = (values.double() if values.is_floating_point() else values).numpy()
+            values = (values.float() if values.dtype == torch.bfloat16 else values).numpy()
         if np.iscomplexobj(values):
             raise TypeError("got complex ones")
-        array = np.asarray(values, dtype=np.float64, order="C")
+        # Float32 is widened later, on the device, which halves the transfer.
+        is_single = isinstance(values, np.ndarray) and values.dtype == np.float32
+        array: NDArray[np.floating] = np.asarray(values, "f4" if is_single else "f8", order="C")
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{name} must be an array of real numbers: {error}") from error
     if not np.isfinite(array).all():
@@ -96,7 +98,7 @@ def checked_layer(weight: ArrayLike | Tensor, bias: ArrayLike | Tensor | None, n
     offset = np.zeros(len(matrix)) if bias is None else real_array(bias, f"the bias of {name}")
     if offset.shape != (len(matrix),):
         raise InputError(f"the bias of {name} must have shape ({len(matrix)},), got {offset.shape}")
-    return matrix, offset
+    return matrix.astype(np.float64), offset.astype(np.float64)
 
 
 def check_fit(before: Arrays, after: Arrays, name: str) -> None:

@@ -120,7 +120,8 @@ def _bound_margins(
     margins = network.margin_layer(balls.predicted.index_select(0, owner), rival)
     value, corner = lower_bound(network, box, relax(network, box), margins, owner)
     bounds = value.new_full(rivals.shape, torch.inf)
-    bounds.masked_scatter_(rivals, value.nan_to_num_(-torch.inf))
+    # A bound that overflowed proves nothing.
+    bounds.masked_scatter_(rivals, value.nan_to_num_(nan=-torch.inf, posinf=-torch.inf))
     if len(owner) == len(level):
         return bounds, rival, corner
     worst = bounds.argmin(1, keepdim=True)
