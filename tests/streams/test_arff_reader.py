@@ -33,6 +33,7 @@ BROKEN = {
     "short with a comma": (HEADER + "1,Delft,\n1,Delft,no\n", ", line 8: expected 3 values"),
     "long": (HEADER + "1,Delft,no,4\n1,Delft,no,\n", ", line 8: expected 3 values"),
     "open quote": (HEADER + "1,Delft,'no\n", ", line 8: cannot read"),
+    "unescaped quote": (HEADER + "1,'O'Brien',no\n", ", line 8: cannot read"),
     "weight": (HEADER + "1,Delft,no,{5}\n", ", line 8: cannot read '{5}'; row weights"),
     "index": (HEADER + "{3 1}\n", ", line 8: index 3 is repeated or outside 0 to 2"),
     "repeated index": (HEADER + "{0 1,0 2}\n", ", line 8: index 0 is repeated"),

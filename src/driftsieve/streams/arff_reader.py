@@ -6,6 +6,7 @@ The declared types say only what a sparse row omits. What a value means comes fr
 import re
 from collections.abc import Iterator
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -82,7 +83,7 @@ class ArffReader:
         self.columns.append(name)
 
     def _split_plain(self, block: Block) -> list[pa.Array] | None:
-        if any(mark in block.data for mark in _BEYOND_ARROW):
+        if any(mark in block.data for mark in _BEYOND_ARROW) or _has_odd_quotes(block.data):
             return None
         width = len(self.columns)
         ends_in_comma = block.data[-100:].rstrip().endswith(b",")
@@ -148,6 +149,17 @@ class ArffReader:
         for index, value in given.items():
             cells[index] = value
         return cells
+
+
+def _has_odd_quotes(data: bytes) -> bool:
+    """Whether a quote is anywhere but around a whole value. Arrow would let `'O'Brien'` pass."""
+    if b"'" not in data:
+        return False
+    codes = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(codes == ord("'"))
+    # Before the first byte comes, by wrapping around, the last line end.
+    outside = np.concatenate([codes[quotes[::2] - 1], codes[quotes[1::2] + 1]])
+    return not np.isin(outside, list(b",\r\n")).all()
 
 
 def _unquote(spelt: str) -> str:
