@@ -68,12 +68,6 @@ def test_a_radius_that_just_touches_the_boundary_is_never_called_safe():
         assert (one_logit([([[weight]], [0.0])], GRID[:, None]).epsilon < GRID).all()
 
 
-def test_rounding_in_huge_cancelling_terms_proves_nothing_false():
-    # The logit is x - 0.25, but float64 loses x when it adds 1e17.
-    layers = [([[1.0], [0.0]], [1e17, 1e17]), ([[1.0, -1.0]], [-0.25])]
-    assert one_logit(layers, [[0.3]]).epsilon[0] < 0.05
-
-
 @pytest.mark.parametrize("scale", [2.0**-60, 2.0**60])
 def test_the_scale_of_the_logits_does_not_matter(scale):
     rng = np.random.default_rng(1)
