@@ -27,7 +27,7 @@ class MonitorSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
     """The most misclassified rows per thousand records that go to the verifier. 0 sends none."""
 
     def __post_init__(self) -> None:
-        limits = {"warm_up": (500, 100_000), "longest_burst": (50, 10_000)}
+        limits = {"warm_up": (500, 20_000), "longest_burst": (50, 5000)}
         for name, (least, most) in (limits | {"epsilon_sample": (0, 1000)}).items():
             value = getattr(self, name)
             if not least <= value <= most:

@@ -1,0 +1,25 @@
+"""A network that learns with long steps and answers with the average of its recent weights."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from driftsieve.learners.network import Classes, Floats, Network
+
+_RATE = 0.03
+
+
+@dataclass
+class AveragedNetwork:
+    """Averaging takes out the jitter of row-by-row descent, which label noise makes worse."""
+
+    stepping: Network
+    average: Network
+
+    @classmethod
+    def starting_from(cls, network: Network) -> Self:
+        return cls(network.copy(), network.copy())
+
+    def learn(self, points: Floats, labels: Classes, share: float) -> None:
+        """Train on a mini-batch, and move the average `share` of the way to the result."""
+        self.stepping.learn(points, labels, _RATE)
+        self.average.follow(self.stepping, share)

@@ -1,0 +1,173 @@
+"""A ReLU network with one hidden layer, trained row by row in a fixed order of arithmetic."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftsieve.compiled import kernel
+
+HIDDEN = 64
+"""A power of two, and a constant so that the compiler unrolls the loops over it."""
+
+Floats = NDArray[np.float32]
+Classes = NDArray[np.int64]
+
+_NEGLIGIBLE = np.float32(1e-3)
+_UNSEEN_CLASS_BIAS = -2.0
+_TYPICAL_SQUARED_NORM = 16.0
+
+
+class Predictions(NamedTuple):
+    """For each row the likeliest class, and its logit's lead over the next."""
+
+    classes: Classes
+    margins: Floats
+
+
+@dataclass
+class Network:
+    """Inputs, `HIDDEN` ReLUs, logits. It ignores any columns beyond the inputs that it has.
+
+    >>> points = np.random.default_rng(0).normal(size=(3000, 2)).astype(np.float32)
+    >>> labels = (points[:, 0] * points[:, 1] > 0).astype(np.int64)
+    >>> network = Network.random(inputs=2)
+    >>> _ = network.learn(points[:2000], labels[:2000], rate=0.02)
+    >>> bool(np.mean(network.predict(points[2000:]).classes == labels[2000:]) > 0.9)
+    True
+    """
+
+    first: Floats
+    """The hidden biases, then a row of weights for each input."""
+    second: Floats
+    """For each class its weights, then its bias."""
+
+    @classmethod
+    def random(cls, inputs: int, seed: int = 0) -> Self:
+        """An untrained network. It gains its classes as it meets them."""
+        uniform = np.random.default_rng(seed).random((1 + inputs, HIDDEN))
+        first = (2 * uniform - 1) * math.sqrt(3 / (1 + inputs))
+        return cls(first.astype(np.float32), np.zeros((1, HIDDEN + 1), np.float32))
+
+    @property
+    def inputs(self) -> int:
+        return len(self.first) - 1
+
+    def copy(self) -> Self:
+        return type(self)(self.first.copy(), self.second.copy())
+
+    def predict(self, points: Floats) -> Predictions:
+        return self._run(points, np.empty(0, np.int64), 0.0)
+
+    def learn(self, points: Floats, labels: Classes, rate: float) -> Predictions:
+        """Predict each row, then take a gradient step on it. New inputs and classes are added."""
+        self._grow(points.shape[1], int(labels.max(initial=0)) + 1)
+        return self._run(points, labels, rate)
+
+    def follow(self, other: "Network", share: float) -> None:
+        """Move `share` of the way to another network's weights."""
+        self._grow(other.inputs, len(other.second))
+        _blend(self.first, other.first, share)
+        _blend(self.second, other.second, share)
+
+    def _run(self, points: Floats, labels: Classes, rate: float) -> Predictions:
+        if points.shape[1] < self.inputs:
+            points = np.pad(points, ((0, 0), (0, self.inputs - points.shape[1])))
+        result = Predictions(np.empty(len(points), np.int64), np.empty(len(points), np.float32))
+        _run(self.first, self.second, points, labels, rate, *result)
+        return result
+
+    def _grow(self, inputs: int, classes: int) -> None:
+        if inputs > self.inputs:
+            self.first = np.pad(self.first, ((0, inputs - self.inputs), (0, 0)))
+        if classes > (known := len(self.second)):
+            self.second = np.pad(self.second, ((0, classes - known), (0, 0)))
+            self.second[known:, HIDDEN] = _UNSEEN_CLASS_BIAS
+
+
+@kernel
+def _blend(weights: Floats, target: Floats, share: float) -> None:
+    for row in range(target.shape[0]):
+        for column in range(target.shape[1]):
+            weights[row, column] += np.float32(share) * (target[row, column] - weights[row, column])
+
+
+@kernel
+def _run(
+    first: Floats,
+    second: Floats,
+    points: Floats,
+    labels: Classes,
+    rate: float,
+    classes: Classes,
+    margins: Floats,
+) -> None:
+    """Predict every row and, if there are labels, descend the cross-entropy after each."""
+    zero = np.float32(0)
+    hidden = np.empty(HIDDEN, np.float32)
+    scratch = np.empty(HIDDEN, np.float32)
+    logits = np.empty(len(second), np.float32)
+    for row in range(len(points)):
+        squared_norm = zero
+        for unit in range(HIDDEN):
+            hidden[unit] = first[0, unit]
+        for column in range(len(first) - 1):
+            value = points[row, column]
+            if value != 0:
+                squared_norm += value * value
+                for unit in range(HIDDEN):
+                    hidden[unit] += value * first[column + 1, unit]
+        for unit in range(HIDDEN):
+            hidden[unit] = hidden[unit] if hidden[unit] > 0 else zero
+
+        best, highest, runner_up = 0, np.float32(-np.inf), np.float32(-np.inf)
+        for label in range(len(second)):
+            # Folding in quarters is a sum in a fixed order that still uses vector registers.
+            for unit in range(HIDDEN // 4):
+                total = zero
+                for part in range(unit, HIDDEN, HIDDEN // 4):
+                    total += hidden[part] * second[label, part]
+                scratch[unit] = total
+            logit = second[label, HIDDEN]
+            for unit in range(0, HIDDEN // 4, 4):
+                logit += (scratch[unit] + scratch[unit + 1]) + (
+                    scratch[unit + 2] + scratch[unit + 3]
+                )
+            logits[label] = logit
+            runner_up = max(runner_up, min(logit, highest))
+            if logit > highest:
+                best, highest = label, logit
+        classes[row], margins[row] = best, highest - runner_up
+        if len(labels) == 0:
+            continue
+
+        odds = zero
+        for label in range(len(second)):
+            # In double precision, so that maths libraries agree once the result is rounded.
+            logits[label] = math.exp(np.float64(logits[label] - highest)) if label != best else 1
+            odds += logits[label]
+        if 1 - logits[labels[row]] / odds < _NEGLIGIBLE:
+            continue
+        # Long rows take shorter steps, which keeps wide or outlying inputs from diverging.
+        step = np.float32(rate / (0.5 + 0.5 * squared_norm / _TYPICAL_SQUARED_NORM))
+        for unit in range(HIDDEN):
+            scratch[unit] = zero
+        for label in range(len(second)):
+            residual = np.float32(label == labels[row]) - logits[label] / odds
+            if abs(residual) < _NEGLIGIBLE / len(second):
+                continue
+            push = step * residual
+            for unit in range(HIDDEN):
+                scratch[unit] += push * second[label, unit]
+                second[label, unit] += push * hidden[unit]
+            second[label, HIDDEN] += push
+        for unit in range(HIDDEN):
+            scratch[unit] = scratch[unit] if hidden[unit] > 0 else zero
+            first[0, unit] += scratch[unit]
+        for column in range(len(first) - 1):
+            value = points[row, column]
+            if value != 0:
+                for unit in range(HIDDEN):
+                    first[column + 1, unit] += value * scratch[unit]

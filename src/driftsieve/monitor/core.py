@@ -1,0 +1,139 @@
+"""The Monitor: batches in; events, routes and misclassified rows out."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import msgspec
+
+from driftsieve.errors import InputError
+from driftsieve.monitor.blocks import BLOCK_ROWS
+from driftsieve.monitor.engine import Engine
+from driftsieve.monitor.events import Origin
+from driftsieve.monitor.intake import Intake
+from driftsieve.monitor.output import Output, Route
+from driftsieve.monitor.sampling import ErrorSample
+from driftsieve.monitor.settings import MonitorSettings
+from driftsieve.monitor.snapshots import decode_snapshot, encode_snapshot
+from driftsieve.streams.batch import Batch
+
+_ENCODED_ROWS = 8192
+"""How many rows are encoded at a time, which bounds memory whatever the batch."""
+
+
+@dataclass
+class _State:
+    settings: MonitorSettings
+    origin: Origin
+    intake: Intake = field(default_factory=Intake)
+    engine: Engine | None = None
+    finished: bool = False
+
+
+class Monitor:
+    """Watches one ordered stream of labelled records, and tells drift from poisoning.
+
+    It has no clock and does no I/O. Its output depends on its settings and the order of its
+    records alone: neither cutting them into other batches nor a snapshot and restore changes it.
+    Records are judged a hundred at a time, so up to 99 wait for later ones or for `finish`.
+
+    Pass a `MonitorSettings`, or its fields as keywords. `name` and `partition` only label events.
+
+    >>> from driftsieve.streams.generators import GeneratedStream
+    >>> monitor = Monitor(label="label")
+    >>> stream = GeneratedStream("led", rows=8000, drifts=[5000])
+    >>> events = [event for batch in stream for event in monitor.update(batch).events]
+    >>> [event.type for event in events if event.type != "alarm"]
+    ['warning', 'drift']
+    """
+
+    def __init__(
+        self,
+        settings: MonitorSettings | None = None,
+        *,
+        name: str = "monitor",
+        partition: int = 0,
+        **fields: Any,
+    ) -> None:
+        settings = msgspec.structs.replace(settings or MonitorSettings(), **fields)
+        self._state = _State(settings, Origin(name, partition))
+
+    @property
+    def settings(self) -> MonitorSettings:
+        return self._state.settings
+
+    @property
+    def origin(self) -> Origin:
+        return self._state.origin
+
+    @property
+    def position(self) -> int:
+        """How many usable records it has taken, which is the position of the next."""
+        return self._state.intake.position
+
+    @property
+    def routed(self) -> int:
+        """The position of the oldest record that has no route yet."""
+        engine = self._state.engine
+        if engine and engine.held:
+            return engine.held[0].start
+        return self._state.intake.waiting.start
+
+    def update(self, data: Any, labels: Any = None) -> Output:
+        """Take the next records, and return what they settle.
+
+        `data` is a data frame, an Arrow table, a mapping of columns, a list of records or a
+        two-dimensional array. Give `labels` if `data` has no label column.
+        """
+        state, batch = self._state, Batch.of(data)
+        if state.finished:
+            raise InputError("this monitor has finished and takes no more records")
+        if labels is not None:
+            batch = Batch.from_columns({**batch.columns, self.settings.label: labels})
+        if len(batch) and self.settings.label not in batch.columns:
+            raise InputError(
+                f"no label column {self.settings.label!r} among {', '.join(batch.columns)}"
+            )
+        out, sample = Output(), ErrorSample(self.settings.epsilon_sample)
+        for start in range(0, len(batch), _ENCODED_ROWS):
+            rejected = state.intake.add(batch.slice(start, start + _ENCODED_ROWS), self.settings)
+            out.rejected += [each._replace(row=start + each.row) for each in rejected]
+            self._advance(sample, out, least_rows=BLOCK_ROWS)
+        out.misclassified = sample.by_version()
+        return out
+
+    def finish(self) -> Output:
+        """At the end of a file, settle everything that is pending. These events have `at_end`."""
+        state = self._state
+        out, sample = Output(), ErrorSample(self.settings.epsilon_sample)
+        if state.engine:
+            self._advance(sample, out, least_rows=1)
+            state.engine.finish(state.origin, out)
+        elif unjudged := len(state.intake.take(len(state.intake.waiting))):
+            out.routes.append(Route(0, unjudged))
+        state.finished = True
+        out.events = [msgspec.structs.replace(event, at_end=True) for event in out.events]
+        out.misclassified = sample.by_version()
+        return out
+
+    def snapshot(self) -> bytes:
+        """The whole state, in a versioned and checksummed format that holds no code."""
+        return encode_snapshot(self._state)
+
+    @classmethod
+    def restore(cls, snapshot: bytes) -> Self:
+        """A monitor that carries on exactly as the one that made `snapshot` would have."""
+        monitor = cls()
+        monitor._state = decode_snapshot(snapshot, _State)
+        return monitor
+
+    def _advance(self, sample: ErrorSample, out: Output, least_rows: int) -> None:
+        state, settings, intake = self._state, self.settings, self._state.intake
+        is_number = intake.features.is_number
+        if state.engine is None:
+            if len(intake.waiting) < settings.warm_up:
+                return
+            warm_up = intake.take(settings.warm_up)
+            state.engine = Engine.warmed_up(warm_up, is_number, settings.longest_burst, out)
+        while (waiting := len(intake.waiting)) >= least_rows:
+            rows = intake.take(min(waiting, BLOCK_ROWS))
+            state.engine.step(rows, is_number, state.origin, sample, out)

@@ -1,0 +1,96 @@
+"""Rates that are watched for a rise, against a baseline that follows the stream's own habits."""
+
+import math
+from dataclasses import dataclass
+
+from driftsieve.monitor.blocks import BLOCK_ROWS
+
+_RATE_MEMORY = 30
+_DISPERSION_MEMORY = 100
+_SMOOTHING = 0.3
+_SMOOTHED_VARIANCE = _SMOOTHING / (2 - _SMOOTHING)
+_LEAST_RATE = 0.003
+_GREATEST_RATE = 0.97
+
+
+def log_likelihood_ratio(hits: float, trials: float, rate: float, alternative: float) -> float:
+    """How much better `alternative` than `rate` explains `hits` in `trials` coin tosses."""
+    return hits * math.log(alternative / rate) + (trials - hits) * math.log(
+        (1 - alternative) / (1 - rate)
+    )
+
+
+@dataclass
+class Baseline:
+    """A rate over trusted blocks, and how far more it wanders than coin tosses would."""
+
+    rate: float = 0.0
+    blocks: int = 0
+    wander: float = 0.0
+    spread: float = 1.0
+    spread_blocks: int = 3
+
+    @property
+    def dispersion(self) -> float:
+        """About 1 for independent errors, and 10 or more where they come in runs."""
+        return max(self.spread, 1.0)
+
+    @property
+    def ceiling(self) -> float:
+        """The rate plus its standard error, which is large while it rests on few blocks."""
+        rate = self._bounded(self.rate)
+        trials = max(self.blocks, 1) * BLOCK_ROWS
+        return self._bounded(rate + math.sqrt(self.dispersion * rate * (1 - rate) / trials))
+
+    def learn(self, hits: int, trials: int) -> None:
+        if not trials:
+            return
+        if self.blocks:
+            rate = self._bounded(self.rate)
+            residual = (hits - trials * rate) / math.sqrt(trials * rate * (1 - rate) + 1)
+            self.wander += _SMOOTHING * (residual - self.wander)
+            # Only excursions upwards count: a model that is still learning is not erratic.
+            excursion = 2 * max(self.wander, 0) ** 2 / _SMOOTHED_VARIANCE
+            self.spread_blocks = min(self.spread_blocks + 1, _DISPERSION_MEMORY)
+            self.spread += (min(excursion, 20 * self.dispersion) - self.spread) / self.spread_blocks
+        self.blocks = min(self.blocks + 1, _RATE_MEMORY)
+        self.rate += (hits / trials - self.rate) / self.blocks
+
+    def excess(self, hits: int, trials: int) -> float:
+        """The evidence that these trials had a higher rate than usual, whichever rate that is."""
+        rate, usual = min(hits / trials, 1 - 1e-9), self.ceiling
+        if rate <= usual:
+            return 0.0
+        return log_likelihood_ratio(hits, trials, usual, rate) / self.dispersion
+
+    def restart(self, rate: float, blocks: int) -> None:
+        """Take a new level that was measured over `blocks`, and keep the stream's habits."""
+        self.rate, self.blocks, self.wander = rate, blocks, 0.0
+
+    @staticmethod
+    def _bounded(rate: float) -> float:
+        return min(max(rate, _LEAST_RATE), _GREATEST_RATE)
+
+
+@dataclass
+class Cusum:
+    """Page's cumulative sum: the evidence that has built up since it was last zero."""
+
+    evidence: float = 0.0
+    since: int = 0
+
+    def add(self, step: float, stop: int) -> None:
+        """Add the evidence of the block that ends before `stop`."""
+        self.evidence += step
+        if self.evidence <= 0:
+            self.clear(stop)
+
+    def clear(self, position: int) -> None:
+        self.evidence, self.since = 0.0, position
+
+
+def rise_evidence(baseline: Baseline, hits: int, trials: int, spoilt: float) -> float:
+    """The evidence that a share `spoilt` of the rows that used to be right have gone wrong."""
+    rate = baseline.ceiling
+    alternative = rate + spoilt * (1 - rate)
+    return log_likelihood_ratio(hits, trials, rate, alternative) / baseline.dispersion

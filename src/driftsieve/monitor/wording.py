@@ -1,0 +1,86 @@
+"""Puts findings into events, each with one sentence for the person on call."""
+
+from typing import NamedTuple
+
+from driftsieve.monitor.events import Event, EventType, Origin
+from driftsieve.monitor.findings import Finding, Kind
+
+_DIGITS = 4
+_RISE = "from {usual_error_rate:.1%} to {error_rate:.1%}"
+_WAIT = "hold off retraining until the verdict."
+
+
+class _Wording(NamedTuple):
+    type: EventType
+    summary: str
+
+
+_WORDINGS = {
+    Kind.ERRORS_ROSE: _Wording("warning", f"Errors went {_RISE} near record {{onset:,}}; {_WAIT}"),
+    Kind.LABELS_CONTRADICT: _Wording(
+        "warning",
+        f"Labels have contradicted confident predictions since record {{onset:,}}; {_WAIT}",
+    ),
+    Kind.DATA_MOVED: _Wording(
+        "warning", f"The records have looked different since about record {{onset:,}}; {_WAIT}"
+    ),
+    Kind.DRIFT: _Wording(
+        "drift",
+        f"The world changed near record {{onset:,}}: errors went {_RISE}, and a retrained model "
+        "errs on {challenger_error_rate:.1%}, so retrain on the clean records from there on.",
+    ),
+    Kind.CAMPAIGN: _Wording(
+        "poisoning",
+        "Since record {onset:,}, {contradiction_rate:.0%} of the most clear-cut records carry the "
+        "wrong label (usually {usual_contradiction_rate:.0%}) and retraining does not help, so do "
+        "not retrain on them and find out who labels them.",
+    ),
+    Kind.SHORT_CAMPAIGN: _Wording(
+        "poisoning",
+        f"Wrong labels were scattered over {{rows:,}} records from record {{onset:,}} (errors went "
+        f"{_RISE}) and then stopped, so do not retrain on them and find out who labelled them.",
+    ),
+    Kind.BURST: _Wording(
+        "poisoning",
+        f"A run of {{rows:,}} records from record {{onset:,}} followed a false concept (errors went "
+        f"{_RISE}) and then stopped, so do not retrain on it and find out who sent it.",
+    ),
+    Kind.PASSED: _Wording(
+        "undecided", "The wobble near record {onset:,} passed with no proof of malice; do nothing."
+    ),
+    Kind.UNEXPLAINED: _Wording(
+        "undecided",
+        f"Errors went {_RISE} near record {{onset:,}} with no proof of either drift or poisoning; "
+        "check the model and its inputs before retraining.",
+    ),
+    Kind.MODEL_STILL_RIGHT: _Wording(
+        "undecided",
+        "The records changed near record {onset:,} but the model is no worse; do nothing.",
+    ),
+    Kind.CUT_SHORT: _Wording(
+        "undecided",
+        "The data ended before the change near record {onset:,} could be judged; scan again with "
+        "more records before retraining.",
+    ),
+    Kind.ATTACK_ENDED: _Wording(
+        "ended",
+        "The attack that began near record {onset:,} stopped near record {last_position:,}; "
+        "later records can be trained on again.",
+    ),
+}
+
+
+def event_for(finding: Finding, origin: Origin, position: int) -> Event:
+    wording = _WORDINGS[finding.kind]
+    evidence = dict(finding.evidence)
+    if finding.stop is not None:
+        evidence["last_position"] = finding.stop - 1
+    return origin.event(
+        wording.type,
+        position,
+        onset=finding.onset,
+        attack=finding.attack,
+        sources=finding.sources,
+        evidence={name: round(float(value), _DIGITS) for name, value in evidence.items()},
+        summary=wording.summary.format(onset=finding.onset, **evidence),
+    )

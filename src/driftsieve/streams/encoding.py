@@ -1,0 +1,118 @@
+"""From cells to model inputs and class numbers, in the order in which the records show them."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftsieve.streams.batch import Batch
+from driftsieve.streams.cells import NO_TEXT, Cells, Texts, read_cells
+
+MAX_INPUTS = 2500
+MAX_CATEGORIES = 64
+MAX_CLASSES = 1000
+LONGEST_TEXT = 200
+NO_CLASS = NO_TEXT
+UNKNOWN = -2
+
+
+@dataclass
+class FieldInputs:
+    """The inputs that one field feeds. A field may hold both numbers and texts."""
+
+    number: int | None = None
+    categories: dict[str, int] = field(default_factory=dict)
+    other: int | None = None
+    """Shared by all categories after the first `MAX_CATEGORIES`."""
+
+
+@dataclass
+class FeatureEncoder:
+    """Gives each numeric field and each category an input at the record where it first appears.
+
+    Inputs are only ever appended, so the first `width_at(position)` of them are the same however
+    far the encoder has read beyond that position.
+    """
+
+    fields: dict[str, FieldInputs] = field(default_factory=dict)
+    first_seen: list[int] = field(default_factory=list)
+    is_number: list[bool] = field(default_factory=list)
+
+    def width_at(self, position: int) -> int:
+        """How many inputs the records before `position` have."""
+        return bisect_left(self.first_seen, position)
+
+    def encode(self, batch: Batch, position: int) -> NDArray[np.float64]:
+        """A row for each record from `position`: numbers, 1 for its categories, NaN elsewhere."""
+        columns = {name: read_cells(column) for name, column in batch.columns.items()}
+        if len(self.first_seen) < MAX_INPUTS:
+            self._admit(columns, position)
+        values = np.full((len(self.first_seen), len(batch)), np.nan)
+        for name, (numbers, texts) in columns.items():
+            inputs = self.fields.get(name, FieldInputs())
+            if inputs.number is not None:
+                values[inputs.number] = numbers
+            if texts is not None:
+                other = NO_TEXT if inputs.other is None else inputs.other
+                chosen = _look_up(texts, inputs.categories, other)
+                rows = np.flatnonzero(chosen != NO_TEXT)
+                values[chosen[rows], rows] = 1.0
+        return np.ascontiguousarray(values.T)
+
+    def _admit(self, columns: dict[str, Cells], position: int) -> None:
+        arrivals: list[tuple[int, str, str | None]] = []
+        for name, (numbers, texts) in columns.items():
+            inputs = self.fields.get(name, FieldInputs())
+            if inputs.number is None and not (missing := np.isnan(numbers)).all():
+                arrivals.append((int(missing.argmin()), name, None))
+            if texts is not None and inputs.other is None:
+                room = MAX_CATEGORIES + 1 - len(inputs.categories)
+                unseen = _first_rows(texts, inputs.categories, room)
+                arrivals += [(row, name, text) for text, row in unseen.items()]
+        # JSON objects have no order, so the fields of one record go by name.
+        arrivals.sort(key=lambda arrival: arrival[:2])
+        for row, name, category in arrivals[: MAX_INPUTS - len(self.first_seen)]:
+            inputs = self.fields.setdefault(name, FieldInputs())
+            if category is None:
+                inputs.number = len(self.first_seen)
+            elif len(inputs.categories) < MAX_CATEGORIES:
+                inputs.categories[category] = len(self.first_seen)
+            else:
+                inputs.other = len(self.first_seen)
+            self.first_seen.append(position + row)
+            self.is_number.append(category is None)
+
+
+@dataclass
+class ClassEncoder:
+    """Numbers the classes from 0 in order of first appearance."""
+
+    numbers: dict[str, int] = field(default_factory=dict)
+
+    def encode(self, labels: Texts) -> NDArray[np.int64]:
+        """Number the new classes while there is room, then `look_up` every row."""
+        for name in _first_rows(labels, self.numbers, MAX_CLASSES - len(self.numbers)):
+            self.numbers[name] = len(self.numbers)
+        return self.look_up(labels)
+
+    def look_up(self, labels: Texts) -> NDArray[np.int64]:
+        """The class of each row: `NO_CLASS` if it has none, `UNKNOWN` if it has no number."""
+        return _look_up(labels, self.numbers, UNKNOWN)
+
+
+def _look_up(texts: Texts, known: dict[str, int], unknown: int) -> NDArray[np.int64]:
+    # NO_TEXT indexes the last entry, so rows without a text keep that mark.
+    numbers = [known.get(text[:LONGEST_TEXT], unknown) for text in texts.values] + [NO_TEXT]
+    return np.array(numbers, np.int64)[texts.codes]
+
+
+def _first_rows(texts: Texts, known: dict[str, int], most: int) -> dict[str, int]:
+    """The first `most` unknown texts in order of appearance, each with its first row."""
+    rows = np.flatnonzero(_look_up(texts, known, UNKNOWN) == UNKNOWN)
+    first: dict[str, int] = {}
+    for row in rows[np.sort(np.unique(texts.codes[rows], return_index=True)[1])].tolist():
+        if len(first) == most:
+            break
+        first.setdefault(texts.values[texts.codes[row]][:LONGEST_TEXT], row)
+    return first

@@ -1,0 +1,83 @@
+"""Running z-scores that no single value can throw off."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftsieve.compiled import kernel
+
+CLIP = 5.0
+_MEMORY = 20_000
+_PRIOR_ROWS = 100
+_LARGEST = 1e150
+_NORMAL_RANGE = 4.65
+"""From the 1st to the 99th percentile of a normal distribution, in deviations."""
+
+_SCALE = np.dtype([("centre", "f8"), ("spread", "f8"), ("rows", "f8"), ("is_number", "?")])
+
+
+@dataclass
+class Scaler:
+    """Standardises numeric inputs, leaves indicators as they are, and turns missing into 0.
+
+    Scores are clipped before they update the statistics, so an outlier counts as five deviations.
+    """
+
+    scales: NDArray[np.void] = field(default_factory=lambda: np.zeros(0, _SCALE))
+
+    @property
+    def is_number(self) -> NDArray[np.bool_]:
+        return self.scales["is_number"]
+
+    def add_inputs(self, values: NDArray[np.float64], is_number: list[bool]) -> None:
+        """Start the columns of `values` that are new, from their percentiles."""
+        if values.shape[1] == len(self.scales):
+            return
+        added = np.zeros(values.shape[1] - len(self.scales), _SCALE)
+        for index, column in enumerate(range(len(self.scales), values.shape[1])):
+            if is_number[column]:
+                numbers = values[:, column].clip(-_LARGEST, _LARGEST)
+                low, middle, high = np.nanquantile(numbers, [0.01, 0.5, 0.99], method="nearest")
+                added[index] = (middle, (high - low) / _NORMAL_RANGE, _PRIOR_ROWS, True)
+            else:
+                added[index] = (0, 1, 0, False)
+        self.scales = np.concatenate([self.scales, added])
+
+    def scale(self, values: NDArray[np.float64]) -> NDArray[np.float32]:
+        """Score a mini-batch, then learn from it."""
+        scores = np.empty((len(values), len(self.scales)), np.float32)
+        _scale(self.scales, np.ascontiguousarray(values), scores)
+        return scores
+
+
+@kernel
+def _scale(
+    scales: NDArray[np.void], values: NDArray[np.float64], scores: NDArray[np.float32]
+) -> None:
+    for column in range(len(scales)):
+        scale = scales[column]
+        centre = scale["centre"]
+        inverse = 1 / scale["spread"] if scale["spread"] > 0 else 0.0
+        count = total = squares = 0.0
+        for row in range(len(values)):
+            value = values[row, column]
+            score = 0.0
+            if not math.isnan(value):
+                deviation = min(max(value, -_LARGEST), _LARGEST) - centre
+                if inverse == 0 and abs(deviation) > 1 / _LARGEST:
+                    # A column that was constant takes its scale from its first move.
+                    scale["spread"], scale["rows"] = abs(deviation) / CLIP, _PRIOR_ROWS
+                    inverse = 1 / scale["spread"]
+                score = min(max(deviation * inverse, -CLIP), CLIP)
+                count += 1
+                total += score
+                squares += score * score
+            scores[row, column] = score
+        if scale["is_number"] and count:
+            scale["rows"] = rows = min(scale["rows"] + count, _MEMORY)
+            scale["centre"] += scale["spread"] * total / rows
+            scale["spread"] *= math.sqrt(1 + (squares - count) / rows)
+            if scale["spread"] < 1 / _LARGEST**2:
+                scale["spread"] = 0.0
