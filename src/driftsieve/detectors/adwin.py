@@ -66,10 +66,15 @@ class ADWIN(ScalarDetector):
     def _arrays(self) -> Arrays:
         return {"state": self._state, "buckets": self._buckets, "filled": self._filled}
 
+    def _is_consistent(self) -> bool:
+        filled = self._filled.tolist()
+        held = sum(count << level for level, count in enumerate(filled))
+        fits = all(0 <= count <= self.max_buckets for count in filled)
+        return fits and not filled[-1] and held == self.width
+
     def _scan(self, values: Values, drifts: Indices, widths: Indices = _NO_WIDTHS) -> int:
-        window = self._state, self._buckets, self._filled
         limits = self.delta, self.clock, self.min_window_length, self.grace_period
-        return _scan(*window, values, drifts, widths, *limits)
+        return _scan(self._state, self._buckets, self._filled, values, drifts, widths, *limits)
 
 
 class AdaptiveWindow(ADWIN):
@@ -108,7 +113,7 @@ def _append(state: Any, buckets: Records, filled: Indices, value: float) -> None
         difference = first.total - second.total
         total = first.total + second.total
         scatter = first.scatter + second.scatter + difference * difference / (2 << level)
-        _shift(buckets, filled, level, np.int64(2))  # type: ignore[arg-type]
+        _shift(buckets, filled, level, 2)
 
 
 @kernel
@@ -136,7 +141,7 @@ def _cut_oldest(state: Any, buckets: Records, filled: Indices, delta: float, lea
                 offset = oldest.total / size - state.total / state.width
                 weight = size / (size + state.width) * state.width
                 state.scatter -= oldest.scatter + weight * offset * offset
-                _shift(buckets, filled, top, np.int64(1))  # type: ignore[arg-type]
+                _shift(buckets, filled, top, 1)
                 return True
     return False
 

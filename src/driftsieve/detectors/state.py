@@ -32,6 +32,10 @@ class Restorable(ABC):
     def _make_room(self, stored: Arrays) -> None:  # noqa: B027
         """Grow any array whose shape depends on the data, before `stored` is copied in."""
 
+    def _is_consistent(self) -> bool:
+        """Whether every stored count that a kernel uses as an index is within its array."""
+        return True
+
     def _parameters(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
@@ -55,6 +59,8 @@ class Restorable(ABC):
             detector._make_room(snapshot["arrays"])
             for name, array in detector._arrays().items():
                 _fill(array, snapshot["arrays"][name], name)
+            if not detector._is_consistent():
+                raise ValueError("its counts do not fit its arrays")
         except KeyError as error:
             raise InputError(f"cannot restore {cls.__name__}: no {error} in snapshot") from error
         except (AttributeError, IndexError, TypeError, ValueError) as error:

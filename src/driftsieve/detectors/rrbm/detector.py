@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from driftsieve.detectors.base import Indices, Values
 from driftsieve.detectors.parameters import flag, number, probability, whole
+from driftsieve.detectors.rrbm.granger import LEAST_WINDOW_FOR_A_FALL
 from driftsieve.detectors.rrbm.machine import Machine, extended
 from driftsieve.detectors.rrbm.scaling import MOMENTS, z_scores
 from driftsieve.detectors.rrbm.training import Floats
@@ -38,7 +39,7 @@ class RRBMDD(Restorable):
     >>> x = np.random.default_rng(0).random((20_000, 4))
     >>> y = np.where(np.arange(20_000) < 15_000, x[:, 0] > 0.5, x[:, 1] > 0.5)
     >>> detector = RRBMDD()
-    >>> [15_000 < row < 15_200 for row in detector.update_many(x, y).tolist()]
+    >>> [15_000 < row < 15_300 for row in detector.update_many(x, y).tolist()]
     [True]
     >>> detector.latest_alarm.shift > 0
     True
@@ -52,12 +53,12 @@ class RRBMDD(Restorable):
         batch_size: int = 50,
         *,
         hidden_units: int = 32,
-        learning_rate: float = 0.1,
+        learning_rate: float = 0.03,
         gibbs_steps: int = 1,
         robust_gradient: bool = True,
         robust_energy: bool = True,
         alpha: float = 1e-4,
-        max_window: int = 200,
+        max_window: int = 300,
         min_shift: float = 0.01,
         settling: int = 20,
         standardize: bool = True,
@@ -70,7 +71,7 @@ class RRBMDD(Restorable):
         self.robust_gradient = flag("robust_gradient", robust_gradient)
         self.robust_energy = flag("robust_energy", robust_energy)
         self.alpha = probability("alpha", alpha)
-        self.max_window = whole("max_window", max_window, 30, 100_000)
+        self.max_window = whole("max_window", max_window, LEAST_WINDOW_FOR_A_FALL, 100_000)
         self.min_shift = number("min_shift", min_shift, 0)
         self.settling = whole("settling", settling, 0)
         self.standardize = flag("standardize", standardize)
@@ -205,6 +206,15 @@ class RRBMDD(Restorable):
             **self._machine.arrays(),
             **self._trend.arrays(),
         }
+
+    def _is_consistent(self) -> bool:
+        room, labels = len(self._machine.class_bias), self._pending_labels.tolist()
+        return (
+            len(labels) < self.batch_size
+            and all(0 <= label < room for label in labels)
+            and 0 <= self._machine.state["classes"][0] <= room
+            and self._trend.is_consistent()
+        )
 
     def _make_room(self, stored: Arrays) -> None:
         waiting, width = stored["pending_features"].shape

@@ -17,10 +17,14 @@ TEST = record(
 )
 STATE = record(usable=np.int64, drift=np.bool_)
 
-SPANS = (2, 4, 8, 16, 32)
+SPANS = (4, 8, 16, 32)
 """How many of the newest mini-batches the level term covers. Each is tried."""
 COEFFICIENTS = 4
 LEAST_PAST = 20
+LEAST_WINDOW_FOR_A_FALL = 100
+"""In a younger window, a fall is the machine learning the last change."""
+LEAST_REAL_SHARE = 0.75
+"""The part of a shift that must also show against the plain mean of the errors just before."""
 _TINY = 1e-12
 
 
@@ -67,7 +71,7 @@ def strongest_shift(errors: Values, test: Any, min_shift: float) -> None:
         for t in range(past, count):
             level_now += now[t]
             level_before += before[t]
-            change += errors[t + 1] - errors[t + 1 - span]
+            change += errors[t + 1] - (errors[t + 1 - span] + errors[t + 1 - 2 * span]) / 2
         level_level = span * past / count * (1 - 3 * span * past / (count * count - 1))
         level_level -= level_before * level_before / before_before
         level_now -= carry_over * level_before
@@ -75,7 +79,9 @@ def strongest_shift(errors: Values, test: Any, min_shift: float) -> None:
             continue
         shift = level_now / level_level
         # A learning curve that flattens lies above its own trend, though the error never rose.
-        if abs(shift) < min_shift or (change if shift > 0 else -change) < min_shift * span:
+        if abs(shift) <= min_shift or change / (span * shift) < LEAST_REAL_SHARE:
+            continue
+        if shift < 0 and count < LEAST_WINDOW_FOR_A_FALL:
             continue
         left = unexplained - shift * level_now
         f_statistic = shift * level_now * (count - COEFFICIENTS) / (left if left > _TINY else _TINY)

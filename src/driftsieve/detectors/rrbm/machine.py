@@ -13,7 +13,7 @@ from driftsieve.detectors.state import Arrays, record
 
 # `classes` counts those that a whole mini-batch has held. The arrays may have room for more.
 _STATE = record(random=np.uint64, batches=np.int64, classes=np.int64, feature_power=np.float64)
-_NOISE = record(mean=np.float64, clean_variance=np.float64)
+_NOISE = record(mean=np.float64, variance=np.float64)
 
 _INITIAL_WEIGHT = 0.3
 _CONFIDENCE = 0.005  # the delta of Eq. 40
@@ -94,7 +94,8 @@ class Machine:
     def _random(self, purpose: str, shape: tuple[int, ...]) -> Values:
         # A hash, because numpy does not promise the same draws from one release to the next.
         digest = hashlib.shake_128(f"{self._seed} {purpose}".encode()).digest(2 * math.prod(shape))
-        return np.frombuffer(digest, "<i2").reshape(shape) * (_INITIAL_WEIGHT / 2**15)
+        draws = np.frombuffer(digest, "<i2").reshape(shape).astype(np.float64)
+        return draws * (_INITIAL_WEIGHT / 2**15)
 
 
 def extended(array: NDArray[Any], length: int) -> NDArray[Any]:

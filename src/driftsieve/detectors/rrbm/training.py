@@ -19,6 +19,9 @@ Floats = NDArray[np.float32]
 f32, u32, u64 = np.float32, np.uint32, np.uint64
 
 LARGEST_INPUT = f32(5)
+# Units as wide as the data would leave the hidden layer nothing to explain.
+INPUT_GAIN = f32(2)
+UNIT_POWER = float(INPUT_GAIN**2)
 LARGEST_WEIGHT = f32(5)
 # Weights of unused columns decay for ever, and subnormal numbers are slow.
 SMALLEST_WEIGHT = f32(1e-7)
@@ -31,6 +34,8 @@ NOISE_VARIANCE_RATIO = 25.0
 GATE_ODDS = 9.108  # 2 log(5 * 0.95 / 0.05)
 MEMORY_BATCHES = 100
 FEATURE_SHARE = 0.1
+# A moved boundary spoils the rows beside it, where plain chances are near even either way.
+SHARPNESS = 8
 _UNITS_AT_ONCE = 8
 
 
@@ -157,7 +162,7 @@ def _draw_visible(
 def _score(state: Any, data: Floats, echo: Floats, labels: Indices, chances: Values) -> float:
     """Eq. 26-27, with the features' squared error taken relative to their usual squared length."""
     rows = len(labels)
-    scale = FEATURE_SHARE / (state.feature_power if state.feature_power > 1 else 1.0)
+    scale = FEATURE_SHARE / max(state.feature_power, UNIT_POWER)
     total = power = 0.0
     for row in range(rows):
         missed = 0.0
@@ -165,37 +170,51 @@ def _score(state: Any, data: Floats, echo: Floats, labels: Indices, chances: Val
             missed += (data[row, i] - echo[row, i]) * (data[row, i] - echo[row, i])
             power += data[row, i] * data[row, i]
         missed *= scale
+        sharpened = 0.0
         for k in range(len(chances)):
-            gap = chances[k, row] - (k == labels[row])
+            sharpened += chances[k, row] ** SHARPNESS
+        for k in range(len(chances)):
+            gap = chances[k, row] ** SHARPNESS / sharpened - (k == labels[row])
             missed += gap * gap
         total += math.sqrt(missed)
-    memory = state.batches if state.batches < MEMORY_BATCHES else MEMORY_BATCHES
+    memory = min(state.batches, MEMORY_BATCHES)
     state.feature_power += (power / rows - state.feature_power) / memory
     return total / rows
 
 
 @kernel
-def _gate(noise: Records, data: Floats, echo: Floats) -> bool:
-    """Put the reconstruction in place of each cell that the noise model explains better.
+def _hide_suspects(noise: Records, raw: Floats, data: Floats) -> bool:
+    """Put a unit's mean in place of its far-out cells, which would otherwise explain themselves.
 
-    Both models follow all cells, gated or not, so what keeps coming is let in after a while.
+    The mean and variance follow all cells, so what keeps coming is let in after a while.
     """
-    rows = len(data)
-    closed = False
+    found = False
     for i in range(len(noise)):
         unit = noise[i]
-        limit = GATE_ODDS * (unit.clean_variance if unit.clean_variance > 1 else 1.0)
-        total = missed = 0.0
-        for row in range(rows):
-            residual, offset = data[row, i] - echo[row, i], data[row, i] - unit.mean
-            total += data[row, i]
-            missed += residual * residual
-            if residual * residual - offset * offset * (1 / NOISE_VARIANCE_RATIO) > limit:
-                data[row, i] = echo[row, i]
-                closed = True
-        unit.mean += (total / rows - unit.mean) / MEMORY_BATCHES
-        unit.clean_variance += (missed / rows - unit.clean_variance) / MEMORY_BATCHES
-    return closed
+        total = scatter = 0.0
+        for row in range(len(raw)):
+            total += raw[row, i]
+            scatter += (raw[row, i] - unit.mean) ** 2
+        unit.mean += (total / len(raw) - unit.mean) / MEMORY_BATCHES
+        unit.variance += (scatter / len(raw) - unit.variance) / MEMORY_BATCHES
+        limit = GATE_ODDS * max(unit.variance, UNIT_POWER)
+        for row in range(len(raw)):
+            if (raw[row, i] - unit.mean) ** 2 * (1 - 1 / NOISE_VARIANCE_RATIO) > limit:
+                data[row, i] = unit.mean
+                found = True
+    return found
+
+
+@kernel
+def _gate(noise: Records, raw: Floats, echo: Floats, data: Floats) -> None:
+    """Let a suspect back in if the rest of its row explains it better than the noise model."""
+    for row in range(len(raw)):
+        for i in range(len(noise)):
+            if data[row, i] != raw[row, i]:
+                as_clean = (raw[row, i] - echo[row, i]) ** 2
+                as_noise = (raw[row, i] - noise[i].mean) ** 2 / NOISE_VARIANCE_RATIO
+                closed = as_clean - as_noise > GATE_ODDS * max(noise[i].variance, UNIT_POWER)
+                data[row, i] = echo[row, i] if closed else raw[row, i]
 
 
 @kernel
@@ -262,7 +281,7 @@ def _contrast(
     flat = weights.reshape(weights.size)
     by_unit = gradients.reshape(rows, _UNITS_AT_ONCE, hidden)
     for first in range(0, len(bias), _UNITS_AT_ONCE):
-        units = len(bias) - first if len(bias) - first < _UNITS_AT_ONCE else _UNITS_AT_ONCE
+        units = min(len(bias) - first, _UNITS_AT_ONCE)
         for row in range(rows):
             for unit in range(units):
                 seen, echoed = data[row, first + unit], echo[row, first + unit]
@@ -307,45 +326,43 @@ def score_and_train(
     rows, width, hidden = len(labels) // len(errors), len(weights), len(hidden_bias)
     padded = (rows + 15) // 16 * 16  # whole vectors, where the inner loop runs across rows
     data, echo = np.empty((rows, width), f32), np.empty((rows, width), f32)
-    inputs, across = np.empty((rows, hidden), f32), np.empty((hidden, padded), f32)
+    inputs, across = np.empty((rows, hidden), f32), np.zeros((hidden, padded), f32)
     data_hidden, echo_hidden = np.empty((rows, hidden), f32), np.empty((rows, hidden), f32)
     gradients = np.empty((rows, _UNITS_AT_ONCE * hidden), f32)
     work = np.empty((3, _UNITS_AT_ONCE * hidden + width + len(class_bias)), f32)
-    guesses = np.empty(rows, np.int64)
-    for j in range(hidden):
-        for row in range(padded):
-            across[j, row] = 0
+    raw, guesses = np.empty((rows, width), f32), np.empty(rows, np.int64)
     for batch in range(len(errors)):
         truth = labels[batch * rows : (batch + 1) * rows]
-        state.batches += 1
         for row in range(rows):
-            if truth[row] >= state.classes:
-                state.classes = truth[row] + 1
+            while state.classes <= truth[row]:
+                # The later a class comes the rarer it is, and the less it may upset the others.
+                class_bias[state.classes] = -LARGEST_WEIGHT * state.batches / (state.batches + 20)
+                state.classes += 1
             for i in range(width):
                 value = features[batch * rows + row, i]
                 if not abs(value) <= LARGEST_INPUT:
                     value = math.copysign(LARGEST_INPUT, value) if math.isfinite(value) else 0
-                data[row, i] = value
+                raw[row, i] = data[row, i] = INPUT_GAIN * value
+        state.batches += 1
         classes = state.classes
         chances = np.empty((classes, padded))
 
-        _hidden_inputs(weights, hidden_bias, data, inputs)
-        _hidden_means(class_weights, inputs, truth, data_hidden)
-        step, scored = 0, False
-        while step < gibbs_steps:
+        # With suspects about, two Gibbs steps come before the chain: to score, and to gate.
+        lead = 2 if gated and _hide_suspects(noise, raw, data) else 0
+        for step in range(-lead, gibbs_steps):
+            visible = raw if step == -lead else data if step <= 0 else echo
+            _hidden_inputs(weights, hidden_bias, visible, inputs)
+            if step == 0:
+                _hidden_means(class_weights, inputs, truth, data_hidden)
             _class_chances(class_weights, class_bias, inputs, across, chances)
             _draw_classes(_next_key(state), chances, guesses)
             _hidden_means(class_weights, inputs, guesses, echo_hidden)
             _draw_visible(_next_key(state), weights, visible_bias, echo_hidden, across, echo)
-            if not scored:
-                scored = True
-                errors[batch] = _score(state, data, echo, truth, chances)
-                if gated and _gate(noise, data, echo):
-                    _hidden_inputs(weights, hidden_bias, data, inputs)
-                    _hidden_means(class_weights, inputs, truth, data_hidden)
-                    continue  # the chain starts again, from the cleaned rows
-            _hidden_inputs(weights, hidden_bias, echo, inputs)
-            step += 1
+            if step == -lead:
+                errors[batch] = _score(state, raw, echo, truth, chances)
+            elif step == -1:
+                _gate(noise, raw, echo, data)
+        _hidden_inputs(weights, hidden_bias, echo, inputs)
         _hidden_means(class_weights, inputs, guesses, echo_hidden)
 
         told, guessed = np.empty((rows, classes), f32), np.empty((rows, classes), f32)
@@ -354,6 +371,6 @@ def score_and_train(
                 told[row, k], guessed[row, k] = k == truth[row], k == guesses[row]
         step_by = gradients, work, rate, reach
         _contrast(weights, visible_bias, data, data_hidden, echo, echo_hidden, *step_by)
-        known = class_weights[:classes], class_bias[:classes]
-        _contrast(*known, told, data_hidden, guessed, echo_hidden, *step_by)
+        known_weights, known_bias = class_weights[:classes], class_bias[:classes]
+        _contrast(known_weights, known_bias, told, data_hidden, guessed, echo_hidden, *step_by)
         _contrast_bias(hidden_bias, data_hidden, echo_hidden, work, rate, reach)

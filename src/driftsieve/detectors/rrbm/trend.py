@@ -49,6 +49,9 @@ class ErrorTrend:
         window = {f"window_{name}": array for name, array in self._window._arrays().items()}
         return {"granger": self._state, "tests": self._tests, "errors": self._history} | window
 
+    def is_consistent(self) -> bool:
+        return self._window._is_consistent() and self._state["usable"][0] <= len(self._history)
+
     def update_many(self, errors: Values) -> Indices:
         widths = self._window.widths(errors)
         drifts = np.empty(len(errors), np.int64)

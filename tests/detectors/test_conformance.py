@@ -1,0 +1,147 @@
+"""What every detector promises. To cover a new scalar detector, export it."""
+
+import inspect
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from driftsieve import detectors
+from driftsieve.detectors import RRBMDD, ScalarDetector, Threshold
+from driftsieve.errors import InputError
+
+EXPORTED = [getattr(detectors, name) for name in detectors.__all__]
+SCALAR = [
+    kind
+    for kind in EXPORTED
+    if inspect.isclass(kind) and issubclass(kind, ScalarDetector) and not inspect.isabstract(kind)
+]
+VARIANTS = {"learned Threshold": lambda: Threshold(None, warm_up=40, margin=0.5)}
+MAKERS = {kind.__name__: kind for kind in [*SCALAR, RRBMDD]} | VARIANTS
+ROWS = 9000
+
+
+@pytest.fixture(params=MAKERS.values(), ids=MAKERS)
+def make(request):
+    return request.param
+
+
+def changing_stream(detector):
+    """The arguments of `update_many`, for a stream that changes and has gaps."""
+    rng = np.random.default_rng(0)
+    changed = np.arange(ROWS) // 3000 == 1
+    if isinstance(detector, RRBMDD):
+        x = rng.normal(size=(ROWS, 3))
+        y = ((x[:, 0] > 0) ^ changed) + 2 * ((x[:, 1] > 1.5) & (np.arange(ROWS) > 7020))
+        return np.where(rng.random(x.shape) < 0.01, np.nan, x), y
+    errors = rng.random(ROWS) < np.where(changed, 0.7, 0.1)
+    return (np.where(rng.random(ROWS) < 0.01, np.nan, errors),)
+
+
+def pieces(stream, seed):
+    cuts = np.random.default_rng(seed).integers(ROWS, size=60).tolist()
+    for start, stop in pairwise(sorted([0, 0, 1, 30, *cuts, ROWS])):
+        yield start, [part[start:stop] for part in stream]
+
+
+def plain(snapshot):
+    """A snapshot in a form that compares, provided that it holds only storable values."""
+    if isinstance(snapshot, dict):
+        return {name: plain(value) for name, value in snapshot.items()}
+    if isinstance(snapshot, np.ndarray):
+        assert not snapshot.dtype.hasobject
+        return snapshot.dtype, snapshot.tolist()
+    assert type(snapshot) in (int, float, bool, str, type(None))
+    return snapshot
+
+
+def test_update_equals_update_many(make):
+    single, whole = make(), make()
+    stream = changing_stream(single)
+    drifts = []
+    for index, row in enumerate(zip(*stream, strict=True)):
+        single.update(*row)
+        if single.drift_detected:
+            drifts.append(index)
+    assert drifts
+    assert whole.update_many(*stream).tolist() == drifts
+    assert plain(single.snapshot()) == plain(whole.snapshot())
+
+
+@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_cuts_and_restarts_change_nothing(make, restart, seed):
+    cut, whole = make(), make()
+    stream = changing_stream(cut)
+    drifts = []
+    for start, piece in pieces(stream, seed):
+        drifts += (start + cut.update_many(*piece)).tolist()
+        if restart:
+            cut = type(cut).restore(cut.snapshot())
+    assert drifts == whole.update_many(*stream).tolist()
+    assert plain(cut.snapshot()) == plain(whole.snapshot())
+
+
+def test_an_alarm_survives_a_restart_and_an_empty_call(make):
+    detector = make()
+    stream = changing_stream(detector)
+    drifts = make().update_many(*stream)
+    stop = drifts[0] + 1
+    detector.update_many(*(part[:stop] for part in stream))
+    detector = type(detector).restore(detector.snapshot())
+    nothing = detector.update_many(*([] for _ in stream))
+    assert (nothing.shape, nothing.dtype) == ((0,), np.int64)
+    assert detector.drift_detected
+    later = stop + detector.update_many(*(part[stop:] for part in stream))
+    assert later.tolist() == drifts[1:].tolist()
+
+
+def test_a_snapshot_shares_nothing(make):
+    detector = make()
+    stream = changing_stream(detector)
+    detector.update_many(*stream)
+    snapshot = detector.snapshot()
+    before = plain(snapshot)
+    detector.update_many(*stream)
+    type(detector).restore(snapshot).update_many(*stream)
+    assert plain(snapshot) == before
+
+
+def test_a_foreign_or_damaged_snapshot_is_refused(make):
+    good = make().snapshot()
+    misshapen = {name: np.zeros((2, 2, 2), a.dtype) for name, a in good["arrays"].items()}
+    for damage in ({"detector": "Other"}, {"format": 99}, {"arrays": {}}, {"arrays": misshapen}):
+        with pytest.raises(InputError, match="cannot restore"):
+            type(make()).restore(good | damage)
+
+
+@pytest.mark.parametrize("kind", SCALAR)
+@pytest.mark.parametrize("gap", [np.nan, np.inf, -np.inf])
+def test_values_that_are_not_finite_are_skipped(kind, gap):
+    (values,) = changing_stream(kind())
+    values[0] = np.nan
+    kept = np.flatnonzero(~np.isnan(values))
+    expected = kept[kind().update_many(values[kept])]
+    assert len(expected)
+    assert kind().update_many(np.nan_to_num(values, nan=gap)).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("kind", SCALAR)
+def test_a_constant_stream_raises_no_alarm(kind):
+    for level in [0.0, 0.01] if kind is Threshold else [0.0, 0.3, 1.0]:
+        assert not len(kind().update_many(np.full(5000, level)))
+
+
+@pytest.mark.parametrize("kind", SCALAR)
+@pytest.mark.parametrize("values", [["many"], [[0.0, 1.0]], 0.5])
+def test_anything_but_a_sequence_of_numbers_is_refused(kind, values):
+    with pytest.raises(InputError, match=kind.__name__):
+        kind().update_many(values)
+
+
+@pytest.mark.parametrize("kind", [*SCALAR, RRBMDD])
+def test_every_parameter_is_checked(kind):
+    for name in inspect.signature(kind).parameters:
+        for bad in ["3", np.nan] if name == "threshold" else ["3", np.nan, -1]:
+            with pytest.raises(InputError, match=name):
+                kind(**{name: bad})

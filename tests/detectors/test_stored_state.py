@@ -1,0 +1,74 @@
+"""State outlives the process: it is read by later releases, and on other processors."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from driftsieve import detectors
+from driftsieve.errors import InputError
+
+TRACES = Path(__file__).parent / "traces"
+STORED = dict(np.load(TRACES / "snapshots-format-1.npz"))
+HEADERS = json.loads(STORED.pop("headers").item())
+TAKEN_AT = 4020
+
+ERRORS_AS_HEX = """
+import numpy as np
+from driftsieve.detectors import RRBMDD
+x = np.random.default_rng(0).standard_t(3, size=(5000, 11))
+detector = RRBMDD()
+detector.update_many(x, x[:, :3].argmax(axis=1))
+print(detector.reconstruction_errors.tobytes().hex())
+"""
+
+
+def stream(name):
+    """The arguments of `update_many` for a stream that changes at 5000."""
+    errors = np.load(TRACES / "streams.npz")["sudden"]
+    if name != "RRBMDD":
+        return (errors,)
+    x = np.arange(len(errors))[:, None] * [37, 61] % [101, 103]
+    return x, (x[:, 0] > 50) ^ errors
+
+
+def stored(name):
+    prefix = f"{name}."
+    arrays = {k.removeprefix(prefix): a.copy() for k, a in STORED.items() if k.startswith(prefix)}
+    return HEADERS[name] | {"arrays": arrays}
+
+
+@pytest.mark.parametrize("name", HEADERS)
+def test_a_snapshot_in_format_1_carries_on(name):
+    kind, snapshot = getattr(detectors, name), stored(name)
+    drifts = kind(**snapshot["parameters"]).update_many(*stream(name))
+    resumed = kind.restore(snapshot).update_many(*(part[TAKEN_AT:] for part in stream(name)))
+    assert len(resumed)
+    assert (TAKEN_AT + resumed).tolist() == drifts[drifts >= TAKEN_AT].tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "array"),
+    [("ADWIN", "filled"), ("RRBMDD", "pending_labels"), ("RRBMDD", "window_filled")],
+)
+def test_a_count_that_points_outside_its_array_is_refused(name, array):
+    snapshot = stored(name)
+    snapshot["arrays"][array][0] = 99
+    with pytest.raises(InputError, match="counts do not fit"):
+        getattr(detectors, name).restore(snapshot)
+
+
+def test_the_machine_gives_the_same_bits_without_this_processors_extensions(capsys):
+    generic = subprocess.run(
+        [sys.executable, "-c", ERRORS_AS_HEX],
+        env=os.environ | {"NUMBA_CPU_NAME": "generic"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    exec(ERRORS_AS_HEX, {})
+    assert generic.stdout == capsys.readouterr().out
