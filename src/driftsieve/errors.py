@@ -7,3 +7,8 @@ class DriftsieveError(Exception):
 
 class InputError(DriftsieveError, ValueError):
     """Data or settings that driftsieve cannot use."""
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with nothing in it that a terminal would obey."""
+    return "".join(char if char.isprintable() else " " for char in text)

@@ -1,11 +1,12 @@
 """The command line. A command imports its heavy dependencies only when it runs."""
 
+import signal
 import sys
 from importlib import import_module
 
 import click
 
-from driftsieve.errors import DriftsieveError
+from driftsieve.errors import DriftsieveError, printable
 
 COMMANDS = ("demo", "scan", "agent", "verifier", "replay")
 INTERRUPTED = 130
@@ -36,6 +37,8 @@ def driftsieve(context: click.Context) -> None:
 
 def main() -> None:
     """Run a command, and turn every failure that a user can mend into one line."""
+    # SIGTERM cleans up as Ctrl-C does: no child process or half-written file stays behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         sys.exit(driftsieve.main(prog_name="driftsieve", standalone_mode=False))
     except click.Abort:
@@ -44,11 +47,12 @@ def main() -> None:
         _fail(error.format_message(), error.exit_code)
     except DriftsieveError as error:
         _fail(str(error))
+    except BrokenPipeError:
+        sys.exit(1)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
 
 
 def _fail(message: str, status: int = 1) -> None:
-    line = "".join(char if char.isprintable() else " " for char in message)
-    click.echo(f"driftsieve: {line}", err=True)
+    click.echo(f"driftsieve: {printable(message)}", err=True)
     sys.exit(status)

@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
+import logging
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -9,6 +11,24 @@ from driftsieve.monitor.settings import MonitorSettings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+OUTPUT_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
+
+_FILE_OPTIONS = (
+    click.option("--delimiter", metavar="CHARACTER", help="Of a CSV file, if not the plain one."),
+    click.option(
+        "--header/--no-header", default=True, help="Without one, columns are named c1, c2, ..."
+    ),
+    click.option("--encoding", default="utf-8", help="The file's text encoding."),
+)
+_METRICS_OPTIONS = (
+    click.option("--metrics-host", default="127.0.0.1", help="Where to serve Prometheus metrics."),
+    click.option(
+        "--metrics-port",
+        type=click.IntRange(0, 65535),
+        metavar="PORT",
+        help="By default 9471 for an agent and 9472 for a verifier, or a free one if that is taken.",
+    ),
+)
 _DEFAULTS = MonitorSettings()
 _MONITOR_OPTIONS = (
     click.option("--label", metavar="COLUMN", help="The true label."),
@@ -39,9 +59,7 @@ _MONITOR_OPTIONS = (
 
 def monitor_options(command: Command) -> Command:
     """Add the options that `monitor_settings` takes."""
-    for option in reversed(_MONITOR_OPTIONS):
-        command = option(command)
-    return command
+    return _add(_MONITOR_OPTIONS, command)
 
 
 def monitor_settings(*, label: str | None, no_epsilon: bool, **options: Any) -> MonitorSettings:
@@ -50,3 +68,30 @@ def monitor_settings(*, label: str | None, no_epsilon: bool, **options: Any) -> 
         raise click.UsageError("Missing option '--label'.")
     sample = 0 if no_epsilon else _DEFAULTS.epsilon_sample
     return MonitorSettings(label=label, epsilon_sample=sample, **options)
+
+
+def bootstrap_option(*, required: bool = True) -> Callable[[Command], Command]:
+    return click.option(
+        "--bootstrap", required=required, metavar="HOST:PORT", help="Kafka brokers, with commas."
+    )
+
+
+def file_options(command: Command) -> Command:
+    """Add the keywords of `open_stream`."""
+    return _add(_FILE_OPTIONS, command)
+
+
+def metrics_options(command: Command) -> Command:
+    return _add(_METRICS_OPTIONS, command)
+
+
+def log_to_terminal() -> None:
+    """Our own progress goes to standard error. Of the libraries' logs, only errors do."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.ERROR)
+    logging.getLogger("driftsieve").setLevel(logging.INFO)
+
+
+def _add(options: tuple[Any, ...], command: Command) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command

@@ -5,11 +5,14 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from driftsieve.detectors import ADWIN, DDM, EDDM, RRBMDD, ScalarDetector
+from driftsieve import detectors
+from driftsieve.detectors import RRBMDD, ScalarDetector
 from driftsieve.learners.network import Classes, Floats
 from driftsieve.monitor.events import Event, Origin
 
-RRBM_DD = "RRBM-DD"
+RRBM_DD = "RRBMDD"
+DETECTORS_ON_ERRORS = ("DDM", "EDDM", "ADWIN")
+DETECTORS = (*DETECTORS_ON_ERRORS, RRBM_DD)
 
 
 def alarm(origin: Origin, detector: str, position: int, subject: str, **evidence: float) -> Event:
@@ -26,7 +29,9 @@ def alarm(origin: Origin, detector: str, position: int, subject: str, **evidence
 
 @dataclass
 class Alarms:
-    on_errors: list[ScalarDetector] = field(default_factory=lambda: [DDM(), EDDM(), ADWIN()])
+    on_errors: list[ScalarDetector] = field(
+        default_factory=lambda: [getattr(detectors, name)() for name in DETECTORS_ON_ERRORS]
+    )
     on_records: RRBMDD = field(default_factory=lambda: RRBMDD(standardize=False))
 
     def watch_errors(self, origin: Origin, start: int, errors: NDArray[np.float64]) -> list[Event]:

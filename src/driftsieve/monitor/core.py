@@ -16,6 +16,7 @@ from driftsieve.monitor.settings import MonitorSettings
 from driftsieve.monitor.snapshots import decode_snapshot, encode_snapshot
 from driftsieve.streams.batch import Batch
 
+_ALWAYS_WRONG = 0.98
 _ENCODED_ROWS = 8192
 """How many rows are encoded at a time, which bounds memory whatever the batch."""
 
@@ -115,15 +116,38 @@ class Monitor:
         out.misclassified = sample.by_version()
         return out
 
+    def remarks(self) -> list[str]:
+        """Sentences on whatever in the records so far looks like a mistake in the settings."""
+        remarks, engine = self._state.intake.features.remarks(), self._state.engine
+        if len(self._state.intake.classes.numbers) == 1:
+            remarks.append(f"{self.settings.label!r} has only one class, so no label can be wrong.")
+        if engine and self.settings.prediction is not None:
+            usual = engine.judge.habits.user_errors
+            if usual.blocks == 0 or usual.rate > _ALWAYS_WRONG:
+                remarks.append(
+                    f"{self.settings.prediction!r} hardly ever equals the label; it should hold "
+                    "the predicted class, spelt as the label is, and not a score."
+                )
+        return remarks
+
     def snapshot(self) -> bytes:
         """The whole state, in a versioned and checksummed format that holds no code."""
         return encode_snapshot(self._state)
 
     @classmethod
-    def restore(cls, snapshot: bytes) -> Self:
-        """A monitor that carries on exactly as the one that made `snapshot` would have."""
+    def restore(cls, snapshot: bytes, settings: MonitorSettings | None = None) -> Self:
+        """A monitor that carries on exactly as the one that made `snapshot` would have.
+
+        Pass `settings` to have them checked against the snapshot's. Only `epsilon_sample` may differ.
+        """
         monitor = cls()
-        monitor._state = decode_snapshot(snapshot, _State)
+        monitor._state = state = decode_snapshot(snapshot, _State)
+        if settings is not None:
+            if changes := state.settings.changes_in(settings):
+                raise InputError(
+                    f"the snapshot was made with other settings ({', '.join(changes)})"
+                )
+            state.settings = settings
         return monitor
 
     def _advance(self, sample: ErrorSample, out: Output, least_rows: int) -> None:

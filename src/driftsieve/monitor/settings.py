@@ -42,3 +42,15 @@ class MonitorSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
         """The fields that the models never see as inputs."""
         parts = (self.label, self.prediction, self.source, self.id, self.time)
         return [field for field in parts if field is not None] + sorted(set(self.ignore))
+
+    def changes_in(self, other: "MonitorSettings") -> list[str]:
+        """The differences that would give other verdicts."""
+        before, after = (
+            msgspec.structs.asdict(settings) | {"ignore": sorted(set(settings.ignore))}
+            for settings in (self, other)
+        )
+        return [
+            f"{name} was {value!r} and is now {after[name]!r}"
+            for name, value in before.items()
+            if name != "epsilon_sample" and value != after[name]
+        ]

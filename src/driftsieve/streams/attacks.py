@@ -1,6 +1,6 @@
 """The poisoning attacks of Korycki and Krawczyk, injected into any stream of batches."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
 
@@ -61,14 +61,15 @@ def inject(
     label: str,
     seed: int = 0,
     adversarial_rows: AdversarialRows | None = None,
+    keep: Collection[str] = (),
 ) -> Iterator[Attacked]:
     """Attack a stream. The result depends on its rows and the seed, not on its batching.
 
     Without `adversarial_rows`, an adversarial concept is the stream's own with its classes
-    rotated, which contradicts every label.
+    rotated, which contradicts every label. An attack on features spares the columns to `keep`.
     """
     attackers = [
-        _Attacker(attack, label, np.random.default_rng([seed, 2, index]), adversarial_rows)
+        _Attacker(attack, label, keep, np.random.default_rng([seed, 2, index]), adversarial_rows)
         for index, attack in enumerate(attacks)
     ]
     classes: dict[str, pa.Scalar] = {}
@@ -91,6 +92,7 @@ def inject(
 class _Attacker:
     attack: Attack
     label: str
+    keep: Collection[str]
     rng: Generator
     adversarial_rows: AdversarialRows | None
     made_up: Batch | None = None
@@ -119,7 +121,7 @@ class _Attacker:
                 name: column.take(self.rng.integers(len(batch), size=len(rows)))
                 for name, column in batch.columns.items()
                 # Whether a batch has an empty column depends on how the stream was cut.
-                if name != self.label and column.null_count < len(column)
+                if name not in (self.label, *self.keep) and column.null_count < len(column)
             }
             return _overwrite(batch, rows, changes), rows[_differ(batch, rows, changes)]
         if attack.kind == "concept" and self.adversarial_rows:

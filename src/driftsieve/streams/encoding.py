@@ -60,6 +60,24 @@ class FeatureEncoder:
                 values[chosen[rows], rows] = 1.0
         return np.ascontiguousarray(values.T)
 
+    def remarks(self) -> list[str]:
+        """Fields that were probably not meant to be read the way they were."""
+        remarks = []
+        for name, inputs in sorted(self.fields.items()):
+            if inputs.other is not None:
+                remarks.append(
+                    f"{name!r} has more than {MAX_CATEGORIES} different texts, and the later ones "
+                    "count as one; if it is an id or a time, ignore it."
+                )
+            elif inputs.number is not None and inputs.categories:
+                remarks.append(
+                    f"{name!r} holds numbers and also texts such as "
+                    f"{next(iter(inputs.categories))!r}, which count as categories."
+                )
+        if len(self.first_seen) == MAX_INPUTS:
+            remarks.append(f"Fields and categories after the first {MAX_INPUTS:,} were left out.")
+        return remarks
+
     def _admit(self, columns: dict[str, Cells], position: int) -> None:
         arrivals: list[tuple[int, str, str | None]] = []
         for name, (numbers, texts) in columns.items():

@@ -1,0 +1,1 @@
+"""The Faust application: one Monitor for each partition of a watched topic."""

@@ -1,0 +1,106 @@
+"""Writes one partition's outputs to the same partition of the monitor's topics."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from driftsieve.agents.metrics import AgentMetrics
+from driftsieve.monitor.events import Event
+from driftsieve.monitor.output import Misclassified, Reading, Route
+from driftsieve.topics.messages import Matrix, MisclassifiedMessage, ModelMessage, TimelineMessage
+from driftsieve.topics.names import MonitorTopics, Role
+from driftsieve.topics.reader import Record
+from driftsieve.topics.records import DeadLetter, size_of
+from driftsieve.topics.sender import LARGEST_VALUE, Headers, Sender
+
+ID_HEADER = "driftsieve-id"
+EVENT_HEADER = "driftsieve-event"
+ORIGIN_HEADER = "driftsieve-origin"
+REASON_HEADER = "driftsieve-reason"
+
+_LONGEST_REASON = 300
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Outbox:
+    sender: Sender
+    topics: MonitorTopics
+    partition: int
+    metrics: AgentMetrics
+    _model_offsets: dict[int, int] = field(default_factory=dict)
+    _logged_dead_letter: bool = False
+
+    def event(self, event: Event, offset: int) -> None:
+        value = msgspec.json.encode(msgspec.structs.replace(event, offset=offset))
+        self._send(Role.EVENTS, value, event.id.encode())
+        self.metrics.note_event(event)
+        if event.type != "alarm":
+            log.info("partition %d: %s: %s", self.partition, event.type, event.summary)
+
+    def routed(self, route: Route, records: Sequence[Record]) -> None:
+        """Pass the records on byte for byte, with an id that is the same after a crash."""
+        topic, partition, send = (
+            self.topics[Role(route.destination)],
+            self.partition,
+            self.sender.send,
+        )
+        prefix = f"{self.topics.monitor}:{partition}:"
+        held_by: Headers = [(EVENT_HEADER, route.event_id)] if route.event_id else []
+        for position, record in enumerate(records, route.start):
+            if record.value is not None:
+                headers = [*record.headers, (ID_HEADER, f"{prefix}{position}"), *held_by]
+                send(topic, partition, record.value, record.key, headers)
+        self.metrics.note_routed(route.destination, len(records))
+
+    def dead_letter(self, topic: str, letter: DeadLetter) -> None:
+        record, reason = letter.record, letter.reason[:_LONGEST_REASON]
+        if size_of(record) > LARGEST_VALUE:
+            record = Record(record.offset, None, (record.value or b"")[:LARGEST_VALUE], [])
+        origin = f"{topic}:{self.partition}:{record.offset}"
+        headers: Headers = [*record.headers, (ORIGIN_HEADER, origin), (REASON_HEADER, reason)]
+        self._send(Role.DEAD_LETTER, record.value, record.key, headers)
+        self.metrics.note_routed(Role.DEAD_LETTER, 1)
+        if not self._logged_dead_letter:
+            self._logged_dead_letter = True
+            log.warning("%s is a dead letter, and later ones are not logged: %r", origin, reason)
+
+    def readings(self, readings: list[Reading]) -> None:
+        if readings:
+            self._send(Role.TIMELINE, TimelineMessage(readings=readings).encode())
+
+    def misclassified(self, groups: list[Misclassified], offsets: list[list[int]]) -> None:
+        """The models go first, so that no worker ever sees rows whose model is not there."""
+        self._publish_models(groups)
+        for group, group_offsets in zip(groups, offsets, strict=True):
+            rows = max(LARGEST_VALUE // (group.points[0].nbytes + 20), 1)
+            for start in range(0, len(group.points), rows):
+                part = slice(start, start + rows)
+                message = MisclassifiedMessage(
+                    version=group.model.version,
+                    model_offset=self._model_offsets[group.model.version],
+                    positions=group.positions[part].tolist(),
+                    offsets=group_offsets[part],
+                    points=Matrix.of(group.points[part]),
+                )
+                self._send(Role.MISCLASSIFIED, message.encode())
+
+    def _publish_models(self, groups: list[Misclassified]) -> None:
+        known = self._model_offsets
+        if new := [group.model for group in groups if group.model.version not in known]:
+            values = [ModelMessage.of(model).encode() for model in new]
+            offsets = self.sender.send_and_wait(self.topics[Role.MODELS], self.partition, values)
+            known = known | dict(zip((model.version for model in new), offsets, strict=True))
+            self._model_offsets = {g.model.version: known[g.model.version] for g in groups}
+
+    def _send(
+        self,
+        role: Role,
+        value: bytes | None,
+        key: bytes | None = None,
+        headers: Headers | None = None,
+    ) -> None:
+        self.sender.send(self.topics[role], self.partition, value, key, headers)

@@ -1,0 +1,140 @@
+"""What an agent does with one partition, whoever fetches its records."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from driftsieve.agents.outbox import Outbox
+from driftsieve.agents.settings import Watch
+from driftsieve.errors import InputError
+from driftsieve.monitor.core import Monitor
+from driftsieve.monitor.epsilon_watch import EpsilonWatch
+from driftsieve.monitor.events import Origin
+from driftsieve.monitor.intake import NO_LABEL
+from driftsieve.monitor.snapshots import decode_snapshot, encode_snapshot
+from driftsieve.topics.messages import EpsilonMessage, decode
+from driftsieve.topics.reader import Reader, Record
+from driftsieve.topics.records import DeadLetter, Decoded, decode_records
+
+log = logging.getLogger(__name__)
+
+
+class Task(ABC):
+    """Sees each record of a partition once, in order, and can be snapshotted between calls."""
+
+    def __init__(self, outbox: Outbox) -> None:
+        self.outbox = outbox
+
+    @abstractmethod
+    def process(self, records: Sequence[Record]) -> None: ...
+
+    @abstractmethod
+    def snapshot(self) -> bytes: ...
+
+    @abstractmethod
+    def restore(self, snapshot: bytes, reader: Reader) -> None: ...
+
+
+class _MonitorTaskState(msgspec.Struct):
+    monitor: bytes
+    unrouted_offsets: list[int]
+
+
+class MonitorTask(Task):
+    """Drives the Monitor, and keeps each raw record until it has its route."""
+
+    def __init__(self, outbox: Outbox, watch: Watch) -> None:
+        super().__init__(outbox)
+        self._watch = watch
+        self._monitor = Monitor(
+            watch.monitor_settings, name=watch.topics.monitor, partition=outbox.partition
+        )
+        self._unrouted: list[Record] = []
+
+    def process(self, records: Sequence[Record]) -> None:
+        for decoded in decode_records(records, self._watch.ignore):
+            letters = decoded.dead_letters
+            if self._watch.label in decoded.batch.columns:
+                letters += self._judge(decoded)
+            else:
+                letters += [DeadLetter(record, NO_LABEL) for record in decoded.records]
+            for letter in letters:
+                self.outbox.dead_letter(self._watch.topic, letter)
+
+    def snapshot(self) -> bytes:
+        offsets = [record.offset for record in self._unrouted]
+        return encode_snapshot(_MonitorTaskState(self._monitor.snapshot(), offsets))
+
+    def restore(self, snapshot: bytes, reader: Reader) -> None:
+        state = decode_snapshot(snapshot, _MonitorTaskState)
+        self._monitor = Monitor.restore(state.monitor, self._watch.monitor_settings)
+        if offsets := state.unrouted_offsets:
+            stretch = range(offsets[0], offsets[-1] + 1)
+            wanted, place = set(offsets), (self._watch.topic, self.outbox.partition)
+            found = {
+                record.offset: record
+                for chunk in reader.chunks(*place, stretch)
+                for record in chunk
+                if record.offset in wanted
+            }
+            if lost := len(offsets) - len(found):
+                log.error(
+                    "%s partition %d: %d records were deleted while they waited", *place, lost
+                )
+            # A deleted record keeps its position, with no value to pass on.
+            self._unrouted = [
+                found.get(offset) or Record(offset, None, None, []) for offset in offsets
+            ]
+
+    def _judge(self, decoded: Decoded) -> list[DeadLetter]:
+        first, outbox = self._monitor.routed, self.outbox
+        output = self._monitor.update(decoded.batch)
+        rejected = dict(output.rejected)
+        usable = decoded.records
+        if rejected:
+            usable = [record for row, record in enumerate(usable) if row not in rejected]
+        records = [*self._unrouted, *usable]
+        self._unrouted = records[self._monitor.routed - first :]
+
+        for event in output.events:
+            outbox.event(event, records[event.position - first].offset)
+        offsets = [
+            [records[position - first].offset for position in group.positions.tolist()]
+            for group in output.misclassified
+        ]
+        outbox.misclassified(output.misclassified, offsets)
+        outbox.readings(output.readings)
+        for route in output.routes:
+            outbox.routed(route, records[route.start - first : route.stop - first])
+        outbox.metrics.note_output(outbox.partition, output, len(usable), len(self._unrouted))
+        return [DeadLetter(decoded.records[row], reason) for row, reason in rejected.items()]
+
+
+class EpsilonTask(Task):
+    """Runs the detectors on the values that come back from the verifier workers."""
+
+    def __init__(self, outbox: Outbox) -> None:
+        super().__init__(outbox)
+        self._watch = EpsilonWatch(Origin(outbox.topics.monitor, outbox.partition))
+
+    def process(self, records: Sequence[Record]) -> None:
+        for record in records:
+            try:
+                message = decode(record.value, EpsilonMessage)
+            except InputError as error:
+                log.warning("skipped epsilon* values at offset %d: %s", record.offset, error)
+                continue
+            positions, values = np.array(message.positions, np.int64), np.array(message.epsilon)
+            is_new = (positions >= self._watch.next_position) & ~np.isnan(values)
+            self.outbox.metrics.note_epsilon(values[is_new].tolist())
+            for event in self._watch.update(positions, values):
+                self.outbox.event(event, message.offsets[message.positions.index(event.position)])
+
+    def snapshot(self) -> bytes:
+        return encode_snapshot(self._watch)
+
+    def restore(self, snapshot: bytes, reader: Reader) -> None:
+        self._watch = decode_snapshot(snapshot, EpsilonWatch)

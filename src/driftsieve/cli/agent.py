@@ -1,0 +1,83 @@
+"""`driftsieve agent`."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import click
+import msgspec
+from click.core import ParameterSource
+
+from driftsieve.cli.options import (
+    bootstrap_option,
+    log_to_terminal,
+    metrics_options,
+    monitor_options,
+    monitor_settings,
+)
+
+
+@click.command("agent")
+@bootstrap_option(required=False)
+@click.option("--topic", metavar="TOPIC", help="The labelled records to watch.")
+@monitor_options
+@click.option("--name", help="The monitor's name in topics and events. By default the topic's.")
+@click.option(
+    "--start",
+    type=click.Choice(["earliest", "latest"]),
+    default="earliest",
+    help="Where a new monitor begins.",
+)
+@click.option(
+    "--checkpoint-seconds",
+    type=click.FloatRange(0, 3600, min_open=True),
+    default=5.0,
+    metavar="SECONDS",
+    help="How often state is saved.",
+)
+@metrics_options
+@click.option(
+    "--config",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="A TOML file, in place of all the other options.",
+)
+@click.pass_context
+def command(
+    context: click.Context,
+    bootstrap: str | None,
+    topic: str | None,
+    name: str | None,
+    start: Literal["earliest", "latest"],
+    checkpoint_seconds: float,
+    metrics_host: str,
+    metrics_port: int | None,
+    config: Path | None,
+    **monitor: Any,
+) -> None:
+    """Watch a Kafka topic, with one monitor for each partition.
+
+    Start more agents with the same options to share the partitions among them.
+    """
+    from driftsieve.agents.settings import AgentSettings, Metrics, Watch
+    from driftsieve.topics.connection import Connection
+
+    if config is not None:
+        for option in context.params.keys() - {"config"}:
+            if context.get_parameter_source(option) is ParameterSource.COMMANDLINE:
+                raise click.UsageError(f"--{option.replace('_', '-')} cannot go with --config.")
+        settings = AgentSettings.read(config)
+    elif bootstrap is None or topic is None:
+        raise click.UsageError("Give --bootstrap, --topic and --label, or else --config.")
+    else:
+        fields = msgspec.structs.asdict(monitor_settings(**monitor))
+        settings = AgentSettings(
+            kafka=Connection(bootstrap),
+            monitor=Watch(topic=topic, name=name, start=start, **fields),
+            metrics=Metrics(metrics_host, metrics_port),
+            checkpoint_seconds=checkpoint_seconds,
+        )
+
+    from driftsieve.agents.app import run_agent
+
+    log_to_terminal()
+    run_agent(settings)

@@ -1,0 +1,65 @@
+"""Runs driftsieve's commands as child processes, and leaves none behind."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from driftsieve.errors import DriftsieveError
+
+_GRACE_SECONDS = 5.0
+
+
+class Components:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._running: dict[str, subprocess.Popen[bytes]] = {}
+
+    def start(self, command: str, *arguments: str) -> None:
+        with (self._folder / command).open("wb") as log:
+            self._running[command] = subprocess.Popen(
+                [sys.executable, "-m", "driftsieve", command, *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=self._folder,
+                # So that even a child that had to be killed leaves no file.
+                env=os.environ | {"TMPDIR": str(self._folder)},
+            )
+
+    def has_said(self, command: str, words: str) -> bool:
+        return words in self._log(command)
+
+    def check(self) -> None:
+        for command, process in self._running.items():
+            if process.poll():
+                last_words = self._log(command).strip().rpartition("\n")[2]
+                raise DriftsieveError(f"the demo's {command} stopped: {last_words}")
+
+    def stop(self) -> None:
+        for process in self._running.values():
+            process.terminate()
+        try:
+            for process in self._running.values():
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_GRACE_SECONDS)
+        finally:
+            for process in self._running.values():
+                process.kill()
+                process.wait()
+
+    def _log(self, command: str) -> str:
+        return (self._folder / command).read_text(errors="replace")
+
+
+@contextmanager
+def components() -> Iterator[Components]:
+    with tempfile.TemporaryDirectory(prefix="driftsieve-demo-") as folder:
+        started = Components(Path(folder))
+        try:
+            yield started
+        finally:
+            started.stop()

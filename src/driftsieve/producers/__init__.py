@@ -1,0 +1,1 @@
+"""Producers: streams and attacks onto Kafka."""

@@ -1,0 +1,157 @@
+"""The report's picture: the verdicts over the signals and every detector's alarms."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
+
+from driftsieve.monitor.alarms import DETECTORS_ON_ERRORS, RRBM_DD
+from driftsieve.monitor.epsilon_watch import DETECTORS_ON_EPSILON
+from driftsieve.reports.report import Report
+
+COLOURS = {"drift": "#1769c2", "poisoning": "#cf2e2e", "undecided": "#8a8f98"}
+
+_INK, _FAINT, _ALARM = "#23272e", "#6b7280", "#b26a00"
+_WIDTH_INCHES = 11.0
+_LEFT, _RIGHT = 0.115, 0.985
+_ADVICE = {"drift": "DRIFT\nretrain", "poisoning": "POISONING\ndo not retrain"}
+_SPELT = {RRBM_DD: "RRBM-DD", "MannWhitneyU": "Mann-Whitney"}
+_LABEL_SHARE = 0.11
+"""How much of the axis a verdict's label takes."""
+_STYLE = {
+    "svg.fonttype": "none",
+    # A fixed salt gives fixed ids, and so the same file on every run.
+    "svg.hashsalt": "driftsieve",
+    "font.family": "sans-serif",
+    "font.sans-serif": ["Helvetica", "Arial", "DejaVu Sans"],
+    "font.size": 10,
+    "text.color": _INK,
+    "axes.edgecolor": "#c9cdd3",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "xtick.color": _FAINT,
+    "ytick.color": _FAINT,
+}
+
+
+def chart_svg(report: Report) -> str:
+    """An inline SVG element. It holds no text that came from the data."""
+    with rc_context(_STYLE):  # type: ignore[arg-type]
+        page = _Page(report)
+        positions, error_rate, reconstruction = report.timeline.signals()
+        if report.injections:
+            page.injections(page.panel(0.42, "What the demo really did (hidden from the monitor)"))
+        page.verdicts(page.panel(0.75, "What driftsieve said"))
+        title = "What classic detectors said: the same alarm, whatever the cause"
+        page.alarms(page.panel(0.66, title), DETECTORS_ON_ERRORS)
+
+        axes = page.panel(1.1, "Error rate of the watched model")
+        axes.plot(positions, error_rate, color=_INK, linewidth=1)
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=None))
+        axes.set_ylim(bottom=0)
+
+        axes = page.panel(0.9, "Reconstruction error: how unfamiliar the records look")
+        axes.plot(positions, reconstruction, color=_INK, linewidth=1)
+        page.alarms(page.panel(0.22), [RRBM_DD])
+        if report.with_epsilon:
+            axes = page.panel(1.0, "Epsilon*: how far each error lies from the decision boundary")
+            axes.plot(*report.timeline.epsilon.T, ".", color=_INK, markersize=3, alpha=0.45, mew=0)
+            axes.set_ylim(bottom=0)
+            page.alarms(page.panel(0.44), DETECTORS_ON_EPSILON)
+        return page.svg()
+
+
+class _Page:
+    """Panels stacked over one axis of positions. Sizes are in inches."""
+
+    def __init__(self, report: Report) -> None:
+        self._report, self._rows = report, max(report.rows, 1)
+        self._figure = Figure()
+        self._panels: list[tuple[Axes, float, float]] = []
+        self._height = 0.0
+
+    def panel(self, height: float, title: str | None = None) -> Axes:
+        axes = self._figure.add_axes((0, 0, 1, 1))
+        self._height += height + (0.4 if title else 0.06)
+        self._panels.append((axes, self._height, height))
+        if title:
+            axes.set_title(title, loc="left", fontsize=11, fontweight="bold", pad=5, y=1)
+        axes.set_xlim(0, self._rows)
+        axes.set_xticks([])
+        axes.locator_params(axis="y", nbins=3)
+        axes.axvspan(0, self._report.warm_up, color="#f1f2f4", linewidth=0)
+        for kind in ("drift", "poisoning"):
+            self._bands(axes, kind, 0, 1, alpha=0.11)
+        return axes
+
+    def injections(self, axes: Axes) -> None:
+        _as_lanes(axes, [])
+        for name, first, last in self._report.injections:
+            axes.broken_barh([self._bar(first, last)], (0.08, 0.26), color=_INK, linewidth=0)
+            axes.text((first + last) / 2, 0.66, name, ha="center", va="center")
+
+    def verdicts(self, axes: Axes) -> None:
+        _as_lanes(axes, [])
+        for kind in reversed(COLOURS):
+            self._bands(axes, kind, 0.05, 0.22, alpha=1)
+        room = _LABEL_SHARE * self._rows
+        if self._report.warm_up > room / 2:
+            middle = min(self._report.warm_up, self._rows) / 2
+            axes.text(middle, 0.5, "warm-up", ha="center", va="center", color=_FAINT, size=9)
+        labelled: list[float] = []
+        for case in self._report.cases("poisoning") + self._report.cases("drift"):
+            middle = min(sum(case.extent(self._rows)) / 2, self._rows - room / 2)
+            if all(abs(middle - other) > room for other in labelled):
+                labelled.append(middle)
+                advice, colour = _ADVICE[case.verdict.type], COLOURS[case.verdict.type]
+                axes.text(
+                    middle, 0.62, advice, ha="center", va="center", color=colour, weight="bold"
+                )
+
+    def alarms(self, axes: Axes, detectors: Sequence[str]) -> None:
+        _as_lanes(axes, [_SPELT.get(name, name) for name in reversed(detectors)])
+        pixel = self._rows / 2000
+        for lane, name in enumerate(reversed(detectors)):
+            positions = np.unique(np.array(self._report.timeline.alarms[name]) // pixel) * pixel
+            height = np.full(len(positions), lane + 0.5)
+            axes.plot(positions, height, "|", color=_ALARM, markersize=10, markeredgewidth=2)
+
+    def svg(self) -> str:
+        total = self._height + 0.5
+        self._figure.set_size_inches(_WIDTH_INCHES, total)
+        for axes, bottom, height in self._panels:
+            axes.set_position((_LEFT, 1 - bottom / total, _RIGHT - _LEFT, height / total))
+        last = self._panels[-1][0]
+        last.xaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 4, 5, 10], integer=True))
+        last.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+        last.set_xlabel("record", color=_FAINT)
+        text = io.StringIO()
+        no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        self._figure.savefig(text, format="svg", metadata=no_metadata)
+        return "<svg" + text.getvalue().partition("<svg")[2]
+
+    def _bands(self, axes: Axes, kind: str, bottom: float, height: float, alpha: float) -> None:
+        bars = [self._bar(*case.extent(self._rows)) for case in self._report.cases(kind)]
+        if bars:
+            axes.broken_barh(
+                bars,
+                (bottom, height),
+                transform=axes.get_xaxis_transform(),
+                color=COLOURS[kind],
+                alpha=alpha,
+                linewidth=0,
+            )
+
+    def _bar(self, first: int, last: int) -> tuple[float, float]:
+        return first, max(last - first, self._rows / 300)
+
+
+def _as_lanes(axes: Axes, names: list[str]) -> None:
+    axes.set_ylim(0, max(len(names), 1))
+    axes.set_yticks(np.arange(len(names)) + 0.5, names)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)

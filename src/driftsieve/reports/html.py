@@ -1,0 +1,32 @@
+"""One self-contained page: no scripts, and nothing fetched."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from driftsieve.monitor.alarms import DETECTORS_ON_ERRORS
+from driftsieve.reports.chart import COLOURS, chart_svg
+from driftsieve.reports.report import Report, counted
+
+_MOST_CARDS = 6
+_MOST_TABLE_ROWS = 300
+
+
+def render(report: Report) -> bytes:
+    environment = Environment(
+        loader=PackageLoader("driftsieve.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"counted": counted, "grouped": "{:,}".format}
+    # Where there are too many verdicts to lead with, attacks come first.
+    leading = (report.cases("poisoning") + report.cases("drift"))[:_MOST_CARDS]
+    page = environment.get_template("report.html").render(
+        report=report,
+        cards=sorted(leading, key=lambda case: case.verdict.position),
+        table=report.timeline.cases[:_MOST_TABLE_ROWS],
+        classic_alarms=sum(len(report.timeline.alarms[name]) for name in DETECTORS_ON_ERRORS),
+        colours=COLOURS,
+        chart=chart_svg(report) if report.rows > report.warm_up else None,
+    )
+    return page.encode(errors="replace")

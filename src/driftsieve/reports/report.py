@@ -1,0 +1,56 @@
+"""What a run found, as the HTML report and the terminal tell it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from driftsieve.reports.timeline import Case, Timeline
+
+_JUDGED_ROWS_NEEDED = 1000
+"""Fewer than these after the warm-up are too few for a verdict on a campaign."""
+
+
+class Injection(NamedTuple):
+    """Ground truth that the demo shows beside the verdicts. No monitor sees it."""
+
+    name: str
+    first: int
+    last: int
+
+
+@dataclass
+class Report:
+    subject: str
+    """The file or topic."""
+    warm_up: int
+    with_epsilon: bool = True
+    timeline: Timeline = field(default_factory=Timeline)
+    rows: int = 0
+    quarantined: int = 0
+    notes: list[str] = field(default_factory=list)
+    injections: Sequence[Injection] = ()
+
+    def cases(self, *kinds: str) -> list[Case]:
+        return [case for case in self.timeline.cases if case.verdict.type in kinds]
+
+    @property
+    def headline(self) -> str:
+        drifts, attacks = len(self.cases("drift")), len(self.cases("poisoning"))
+        found = [counted(drifts, "drift")] * bool(drifts)
+        found += [counted(attacks, "poisoning attack")] * bool(attacks)
+        if found:
+            return f"Found {' and '.join(found)}."
+        if self.rows < self.warm_up + _JUDGED_ROWS_NEEDED:
+            return (
+                f"Too short to judge: {counted(self.rows, 'record')}, where the warm-up takes "
+                f"{self.warm_up:,} and a verdict up to {_JUDGED_ROWS_NEEDED:,} more."
+            )
+        if undecided := len(self.cases("undecided")):
+            return (
+                f"Found no drift and no poisoning; {counted(undecided, 'change')} left undecided."
+            )
+        return "Found no drift and no poisoning."
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Topic names and creation, message formats, connections and the embedded broker."""

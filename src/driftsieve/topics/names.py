@@ -1,0 +1,64 @@
+"""The names of a monitor's topics and consumer groups."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+from driftsieve.errors import InputError
+
+VERIFIER_GROUP = "driftsieve.verifiers"
+
+_LEGAL_NAME = re.compile(r"[A-Za-z0-9._-]+")
+_LONGEST_TOPIC = 249
+_LONGEST_MONITOR = 220
+
+
+class Role(StrEnum):
+    EVENTS = "events"
+    CLEAN = "clean"
+    QUARANTINE = "quarantine"
+    DEAD_LETTER = "dead-letter"
+    MISCLASSIFIED = "misclassified"
+    MODELS = "models"
+    EPSILON = "epsilon"
+    TIMELINE = "timeline"
+    STATE = "state"
+
+
+def check_name(name: str, kind: str = "topic", longest: int = _LONGEST_TOPIC) -> None:
+    if not _LEGAL_NAME.fullmatch(name) or len(name) > longest or name in (".", ".."):
+        raise InputError(
+            f"{name!r} is no valid {kind} name: use up to {longest} letters, digits, '.', '_' or '-'"
+        )
+
+
+@dataclass(frozen=True)
+class MonitorTopics:
+    """
+    >>> MonitorTopics("payments")[Role.EVENTS]
+    'driftsieve.payments.events'
+    """
+
+    monitor: str
+
+    def __post_init__(self) -> None:
+        check_name(self.monitor, "monitor", _LONGEST_MONITOR)
+
+    def __getitem__(self, role: Role) -> str:
+        return f"driftsieve.{self.monitor}.{role}"
+
+    @classmethod
+    def owning(cls, topic: str) -> "MonitorTopics":
+        """The monitor that one of these topics belongs to."""
+        return cls(topic.removeprefix("driftsieve.").rpartition(".")[0])
+
+    @property
+    def group(self) -> str:
+        """The consumer group of this monitor's agents."""
+        return f"driftsieve.{self.monitor}"
+
+
+def pattern_for(role: Role, monitors: list[str]) -> str:
+    """A subscription to one role of these monitors, or of all if the list is empty."""
+    names = "|".join(MonitorTopics(name).monitor.replace(".", "[.]") for name in monitors)
+    return f"^driftsieve[.]({names or '.+'})[.]{role}$"
