@@ -117,12 +117,12 @@ class _Agent:
             else:
                 await faust_driver.commit(self._app, offsets)
 
-    async def _on_assigned(self, app: Any, assigned: Any, **_: Any) -> None:
+    async def _on_assigned(self, app: Any, /, *arguments: Any, **_: Any) -> None:
         topic = self._settings.monitor.topic
-        numbers = sorted(place.partition for place in assigned if place.topic == topic)
+        numbers = sorted(tp.partition for tp in app.consumer.assignment() if tp.topic == topic)
         log.info("watching %s, partitions %s", topic, numbers)
 
-    async def _on_revoked(self, app: Any, revoked: Any, **_: Any) -> None:
+    async def _on_revoked(self, *arguments: Any, **_: Any) -> None:
         await self._checkpoint()
         self._partitions.release()
 

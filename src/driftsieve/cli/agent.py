@@ -44,6 +44,7 @@ from driftsieve.cli.options import (
 @click.pass_context
 def command(
     context: click.Context,
+    /,
     bootstrap: str | None,
     topic: str | None,
     name: str | None,

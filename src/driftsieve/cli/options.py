@@ -26,7 +26,7 @@ _METRICS_OPTIONS = (
         "--metrics-port",
         type=click.IntRange(0, 65535),
         metavar="PORT",
-        help="By default 9471 for an agent and 9472 for a verifier, or a free one if that is taken.",
+        help="By default 9471 for an agent and 9472 for a verifier, or else a free one.",
     ),
 )
 _DEFAULTS = MonitorSettings()

@@ -1,5 +1,6 @@
 """`driftsieve replay`."""
 
+import re
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,6 +9,7 @@ import click
 from click.core import ParameterSource
 
 from driftsieve.cli.options import bootstrap_option, file_options
+from driftsieve.errors import InputError
 
 if TYPE_CHECKING:
     from driftsieve.streams.attacks import Attack
@@ -20,15 +22,13 @@ _COUNT = click.IntRange(min=1)
 def _attack(text: str) -> "Attack":
     from driftsieve.streams.attacks import Attack
 
-    kind, *numbers = text.split(":")
+    if not (match := re.fullmatch(r"(\w+):(\d+):(\d+)(?::(\d*\.?\d+))?", text)):
+        raise click.BadParameter(f"expected KIND:START:LENGTH[:RATE], got {text!r}")
+    kind, start, length, rate = match.groups()
     try:
-        start, length, *rate = numbers
-        figures = (int(start), int(length), *map(float, rate[:1]))
-    except ValueError:
-        figures = None
-    if figures is None or len(numbers) > 3:
-        raise ValueError(f"expected KIND:START:LENGTH[:RATE], such as flip:5000:2000, got {text!r}")
-    return Attack(kind, *figures)  # type: ignore[arg-type]
+        return Attack(kind, int(start), int(length), float(rate or Attack.rate))  # type: ignore[arg-type]
+    except InputError as error:
+        raise click.BadParameter(str(error)) from error
 
 
 @click.command("replay")
@@ -63,7 +63,7 @@ def _attack(text: str) -> "Attack":
 @click.option("--noise", default=0.0, metavar="SHARE", help="A generator's wrong labels.")
 @file_options
 @click.pass_context
-def command(context: click.Context, stream: str, **options: Any) -> None:
+def command(context: click.Context, /, stream: str, **options: Any) -> None:
     """Write a file or a generated stream to a topic, with or without attacks.
 
     STREAM is a CSV or ARFF file, or one of sea, hyperplane, led, rbf and tree.

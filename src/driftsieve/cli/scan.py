@@ -55,6 +55,6 @@ def command(
 
         findings = Report(file.name, settings.warm_up, with_epsilon=settings.epsilon_sample > 0)
         told = stack.enter_context(audience(f"Scanning {file.name}", findings, events, report))
-        routed = (path and stack.enter_context(atomic_output(path)) for path in (clean, quarantine))
+        routed = (stack.enter_context(atomic_output(p)) if p else None for p in (clean, quarantine))
         files = RoutedFiles(stream.columns, *routed)
         Scan(stream, Monitor(settings, name=name), files, told).run()

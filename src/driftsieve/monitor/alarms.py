@@ -58,8 +58,12 @@ class Alarms:
                 "the records' distribution",
                 reconstruction_error=self.reconstruction_error,
             )
-            for row in self.on_records.update_many(points, labels).tolist()
+            for row in self.learn_records(points, labels)
         ]
+
+    def learn_records(self, points: Floats, labels: Classes) -> list[int]:
+        """The rows at which RRBM-DD fired. It sits out for as long as there is no feature."""
+        return self.on_records.update_many(points, labels).tolist() if points.size else []
 
     @property
     def reconstruction_error(self) -> float:

@@ -55,7 +55,11 @@ class Monitor:
         partition: int = 0,
         **fields: Any,
     ) -> None:
-        settings = msgspec.structs.replace(settings or MonitorSettings(), **fields)
+        try:
+            fields = msgspec.structs.asdict(settings) | fields if settings else fields
+            settings = msgspec.convert(fields, MonitorSettings)
+        except msgspec.ValidationError as error:
+            raise InputError(f"bad monitor settings: {error}") from error
         self._state = _State(settings, Origin(name, partition))
 
     @property
@@ -138,7 +142,7 @@ class Monitor:
     def restore(cls, snapshot: bytes, settings: MonitorSettings | None = None) -> Self:
         """A monitor that carries on exactly as the one that made `snapshot` would have.
 
-        Pass `settings` to have them checked against the snapshot's. Only `epsilon_sample` may differ.
+        `settings` are checked against the snapshot's. Only `epsilon_sample` may differ.
         """
         monitor = cls()
         monitor._state = state = decode_snapshot(snapshot, _State)

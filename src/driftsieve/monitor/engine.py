@@ -45,7 +45,8 @@ class Engine:
             scaler, BuiltInModel.untrained(inputs), Witness.untrained(inputs), Judge(longest_burst)
         )
         parts = [rows.slice(row, row + BLOCK_ROWS) for row in range(0, len(rows), BLOCK_ROWS)]
-        points = [scaler.scale(part.values) for part in parts]
+        for _ in range(2):  # The first pass only settles the scales.
+            points = [scaler.scale(part.values) for part in parts]
         half = len(parts) // 2
         for index in _WARM_UP_PASSES * list(range(half)):
             engine.model.learn(points[index], parts[index].labels)
@@ -56,7 +57,7 @@ class Engine:
         for index in _WARM_UP_PASSES * list(range(len(parts))):
             engine.model.learn(points[index], parts[index].labels)
         engine.model.publish(points[-1])
-        engine.alarms.on_records.update_many(np.concatenate(points), rows.labels)
+        engine.alarms.learn_records(np.concatenate(points), rows.labels)
         engine.judge.start_at(len(rows))
         out.routes.append(Route(0, len(rows)))
         return engine

@@ -32,6 +32,8 @@ class MonitorSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
             value = getattr(self, name)
             if not least <= value <= most:
                 raise InputError(f"{name} must be between {least} and {most}, got {value}")
+        if self.warm_up % 100:
+            raise InputError(f"warm_up must be a multiple of 100, got {self.warm_up}")
         named = self.non_features
         for field in named:
             if named.count(field) > 1:

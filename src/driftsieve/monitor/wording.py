@@ -42,8 +42,8 @@ _WORDINGS = {
     ),
     Kind.BURST: _Wording(
         "poisoning",
-        f"A run of {{rows:,}} records from record {{onset:,}} followed a false concept (errors went "
-        f"{_RISE}) and then stopped, so do not retrain on it and find out who sent it.",
+        f"A run of {{rows:,}} records from record {{onset:,}} followed a false concept (errors "
+        f"went {_RISE}) and then stopped, so do not retrain on it and find out who sent it.",
     ),
     Kind.PASSED: _Wording(
         "undecided", "The wobble near record {onset:,} passed with no proof of malice; do nothing."

@@ -20,7 +20,7 @@ def replay(
     partitions: Sequence[int],
     rate: float | None = None,
 ) -> Iterator[int]:
-    """Deal the rows to `partitions` in turn, yielding the count so far. Ends once all are stored."""
+    """Deal the rows to `partitions` in turn, yielding the count so far, until all are stored."""
     rows_a_tick = max(int(rate / _TICKS_A_SECOND), 1) if rate else _UNPACED_ROWS
     turns, encode = cycle(partitions), msgspec.json.Encoder().encode
     started, sent = time.monotonic(), 0

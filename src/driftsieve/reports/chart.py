@@ -2,12 +2,13 @@
 
 import io
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from driftsieve.monitor.alarms import DETECTORS_ON_ERRORS, RRBM_DD
 from driftsieve.monitor.epsilon_watch import DETECTORS_ON_EPSILON
@@ -17,8 +18,8 @@ COLOURS = {"drift": "#1769c2", "poisoning": "#cf2e2e", "undecided": "#8a8f98"}
 
 _INK, _FAINT, _ALARM = "#23272e", "#6b7280", "#b26a00"
 _WIDTH_INCHES = 11.0
-_LEFT, _RIGHT = 0.115, 0.985
-_ADVICE = {"drift": "DRIFT\nretrain", "poisoning": "POISONING\ndo not retrain"}
+_LEFT, _RIGHT = 0.105, 0.965
+_ADVICE = {"drift": "retrain", "poisoning": "do not retrain"}
 _SPELT = {RRBM_DD: "RRBM-DD", "MannWhitneyU": "Mann-Whitney"}
 _LABEL_SHARE = 0.11
 """How much of the axis a verdict's label takes."""
@@ -51,7 +52,7 @@ def chart_svg(report: Report) -> str:
 
         axes = page.panel(1.1, "Error rate of the watched model")
         axes.plot(positions, error_rate, color=_INK, linewidth=1)
-        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=None))
+        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
         axes.set_ylim(bottom=0)
 
         axes = page.panel(0.9, "Reconstruction error: how unfamiliar the records look")
@@ -59,7 +60,7 @@ def chart_svg(report: Report) -> str:
         page.alarms(page.panel(0.22), [RRBM_DD])
         if report.with_epsilon:
             axes = page.panel(1.0, "Epsilon*: how far each error lies from the decision boundary")
-            axes.plot(*report.timeline.epsilon.T, ".", color=_INK, markersize=3, alpha=0.45, mew=0)
+            axes.plot(*report.timeline.epsilon.T, ".", color=_INK, markersize=4.5, alpha=0.5, mew=0)
             axes.set_ylim(bottom=0)
             page.alarms(page.panel(0.44), DETECTORS_ON_EPSILON)
         return page.svg()
@@ -107,10 +108,10 @@ class _Page:
             middle = min(sum(case.extent(self._rows)) / 2, self._rows - room / 2)
             if all(abs(middle - other) > room for other in labelled):
                 labelled.append(middle)
-                advice, colour = _ADVICE[case.verdict.type], COLOURS[case.verdict.type]
-                axes.text(
-                    middle, 0.62, advice, ha="center", va="center", color=colour, weight="bold"
-                )
+                kind = case.verdict.type
+                write = partial(axes.text, middle, ha="center", va="center", color=COLOURS[kind])
+                write(0.76, kind.upper(), weight="bold", size=11)
+                write(0.48, _ADVICE[kind], weight="bold")
 
     def alarms(self, axes: Axes, detectors: Sequence[str]) -> None:
         _as_lanes(axes, [_SPELT.get(name, name) for name in reversed(detectors)])

@@ -28,7 +28,7 @@ class Role(StrEnum):
 def check_name(name: str, kind: str = "topic", longest: int = _LONGEST_TOPIC) -> None:
     if not _LEGAL_NAME.fullmatch(name) or len(name) > longest or name in (".", ".."):
         raise InputError(
-            f"{name!r} is no valid {kind} name: use up to {longest} letters, digits, '.', '_' or '-'"
+            f"{name!r} is no {kind} name: use up to {longest} letters, digits, '.', '_' or '-'"
         )
 
 

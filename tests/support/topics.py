@@ -1,0 +1,79 @@
+"""Reads and writes topics with confluent-kafka alone, as a user's program would."""
+
+import json
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+
+from support.commands import wait_for
+
+
+def _consumer(broker, group="test"):
+    settings = {"bootstrap.servers": broker.bootstrap, "group.id": group, "fetch.wait.max.ms": 20}
+    return Consumer(settings | {"enable.partition.eof": True, "enable.auto.commit": False})
+
+
+def produce(broker, topic, values, partition=0, settings=None, **fields):
+    settings = {"bootstrap.servers": broker.bootstrap, "enable.idempotence": True} | (
+        settings or {}
+    )
+    producer = Producer({"compression.type": "zstd"} | settings)
+    for value in values:
+        encoded = json.dumps(value) if isinstance(value, dict) else value
+        producer.produce(topic, encoded, partition=partition, **fields)
+    assert producer.flush(30) == 0
+
+
+def read(broker, topic, partition=0):
+    consumer = _consumer(broker)
+    consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING)])
+    messages = []
+    while (message := consumer.poll(30)).error() is None:
+        messages.append(message)
+    consumer.close()
+    return messages
+
+
+def wait_until_committed(broker, group, topic, partitions=(0,), markers=0):
+    """`markers` is how many offsets at the end are transaction markers and not records."""
+    consumer = _consumer(broker, group)
+    places = [TopicPartition(topic, partition) for partition in partitions]
+
+    def caught_up():
+        ends = [consumer.get_watermark_offsets(place, 20)[1] - markers for place in places]
+        return [max(place.offset, 0) for place in consumer.committed(places, 20)] == ends
+
+    wait_for(caught_up, f"{group} to reach the end of {topic}")
+    consumer.close()
+
+
+def distinct(messages, identity):
+    """The first of each id. Duplicates are allowed, but only identical ones."""
+    first = {}
+    for message in messages:
+        original = first.setdefault(identity(message), message)
+        assert (original.value(), original.headers()) == (message.value(), message.headers())
+    return list(first.values())
+
+
+def events_on(broker, monitor, partition=0):
+    messages = read(broker, f"driftsieve.{monitor}.events", partition)
+    events = [json.loads(each.value()) for each in distinct(messages, lambda each: each.key())]
+    return sorted(events, key=lambda event: event["position"])
+
+
+def routed_on(broker, monitor, route, partition=0):
+    """The records of `clean` or `quarantine`, by position."""
+
+    def position(message):
+        return int(dict(message.headers())["driftsieve-id"].rpartition(b":")[2])
+
+    messages = read(broker, f"driftsieve.{monitor}.{route}", partition)
+    return {position(message): message for message in distinct(messages, position)}
+
+
+def comparable(events):
+    """What a file and a partition must agree on: names, offsets and a file's end aside."""
+    kept = [event for event in events if not event.get("at_end")]
+    names = ("id", "monitor", "partition", "offset")
+    stripped = [{key: value for key, value in event.items() if key not in names} for event in kept]
+    return sorted(stripped, key=lambda e: (e["position"], e["type"], e.get("detector", "")))
