@@ -23,6 +23,7 @@ from driftsieve.topics.reader import Reader
 from driftsieve.topics.sender import Sender
 
 _STOP_SECONDS = 20.0
+_GROUP_ATTEMPTS = 10
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +54,9 @@ class _Agent:
         app = self._app = self._build()
         running = asyncio.create_task(self._serve())
         running.add_done_callback(lambda _: self._stopping.set())
+        watching = asyncio.create_task(self._watch_group())
         await self._stopping.wait()
+        watching.cancel()
         try:
             async with asyncio.timeout(_STOP_SECONDS):
                 await self._checkpoint()
@@ -69,6 +72,17 @@ class _Agent:
         await self._app.start()
         await self._app.wait_until_stopped()
 
+    async def _watch_group(self) -> None:
+        errors = 0
+        while errors < _GROUP_ATTEMPTS:
+            await asyncio.sleep(1)
+            if error := await faust_driver.take_group_error(self._app):
+                errors += 1
+                log.warning("rejoining the group after %s", error)
+            else:
+                errors = 0
+        self._fail(BrokerError(f"cannot join the group {self._app.conf.id}: {error}"))
+
     def _build(self) -> faust.App:
         settings, watch = self._settings, self._settings.monitor
         app = faust.App(
@@ -78,8 +92,6 @@ class _Agent:
             web_enabled=False,
             topic_allow_declare=False,
             topic_disable_leader=True,
-            # With no standbys Faust leaves the assignment to Kafka's plain round robin.
-            table_standby_replicas=0,
             consumer_auto_offset_reset=watch.start,
             broker_session_timeout=10.0,
             broker_heartbeat_interval=1.0,
@@ -89,7 +101,7 @@ class _Agent:
             ConsumerScheduler=faust_driver.WholeFetches,
             agent_supervisor=CrashingSupervisor,
         )
-        faust_driver.read_committed_only(app)
+        faust_driver.install(app)
         names = (watch.topic, watch.topics[Role.EPSILON])
         fetches = app.topic(*names, schema=faust_driver.Undecoded(), acks=False)
         app.agent(fetches, name="sieve")(self._sieve)

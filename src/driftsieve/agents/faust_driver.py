@@ -5,13 +5,21 @@ failed, and reads aborted transactions.
 """
 
 import dataclasses
+import logging
+import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import faust
+from aiokafka import TopicPartition
+from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from aiokafka.errors import KafkaError
 from faust.transport.drivers import aiokafka as driver
 from faust.transport.utils import DefaultSchedulingStrategy
 from faust.types import TP
+
+_FOLLOWERS_SECONDS = 0.3
 
 
 class WholeFetches(DefaultSchedulingStrategy):
@@ -33,12 +41,21 @@ class Undecoded(faust.Schema[Any, Any]):
         return message.value
 
 
-class _ConsumerThread(driver.AIOKafkaConsumerThread):
-    logger = driver.logger
+class _PatientRoundRobin(RoundRobinPartitionAssignor):  # type: ignore[misc]
+    """The embedded broker turns away members that sync after their leader, so the leader waits."""
 
+    @classmethod
+    def assign(cls, cluster: Any, members: Any) -> Any:
+        if len(members) > 1:
+            time.sleep(_FOLLOWERS_SECONDS)
+        return super().assign(cluster, members)
+
+
+class _ConsumerThread(driver.AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: Any) -> Any:
         consumer = super()._create_worker_consumer(transport)
         consumer._isolation_level = "read_committed"
+        consumer._partition_assignment_strategy = [_PatientRoundRobin]
         return consumer
 
     def verify_event_path(self, now: float, tp: TP) -> None:
@@ -46,17 +63,42 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
 
 
 class _Consumer(driver.Consumer):
-    logger = driver.logger
-
     def _new_consumer_thread(self) -> _ConsumerThread:
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
 
 
-def read_committed_only(app: faust.App) -> None:
+def install(app: faust.App) -> None:
     app.transport.Consumer = _Consumer  # type: ignore[misc]
+    # Faust's services log under the name of the module that subclasses them.
+    logging.getLogger(__name__).setLevel(logging.ERROR)
 
 
 async def commit(app: faust.App, offsets: Mapping[tuple[str, int], int]) -> None:
-    """Commit offsets of our choosing. Faust's public call commits only what it has acked."""
+    """Commit offsets of our choosing. Faust's public call commits only what it has acked.
+
+    A failure, as in a rebalance, is harmless: the next owner skips to its checkpoint.
+    """
     if offsets:
-        await app.consumer._commit({TP(*place): n for place, n in offsets.items()})  # type: ignore[attr-defined]
+        thread = _thread(app)
+        places = {TopicPartition(*place): offset for place, offset in offsets.items()}
+        with suppress(KafkaError):
+            await thread.call_thread(thread._consumer.commit, places)
+
+
+async def take_group_error(app: faust.App) -> KafkaError | None:
+    """aiokafka stays out of the group until its last error is taken, which Faust never does."""
+    thread = _thread(app)
+
+    async def take() -> KafkaError | None:
+        try:
+            if coordinator := thread._consumer._coordinator:
+                coordinator.check_errors()
+        except KafkaError as error:
+            return error
+        return None
+
+    return await thread.call_thread(take) if thread._consumer else None
+
+
+def _thread(app: Any) -> Any:
+    return app.consumer._thread

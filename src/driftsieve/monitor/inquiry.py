@@ -13,7 +13,7 @@ from driftsieve.monitor.findings import Finding, Kind
 from driftsieve.monitor.habits import Habits
 from driftsieve.monitor.novelty import is_natural_visit
 from driftsieve.monitor.runs import Run, likeliest_run
-from driftsieve.monitor.signals import rise_evidence
+from driftsieve.monitor.signals import log_likelihood_ratio, rise_evidence
 from driftsieve.monitor.sources import suspects
 
 FLIP_SHARE = 0.1
@@ -30,7 +30,6 @@ _DENSE_SHARE = 0.22
 _OVER_EVIDENCE = 6.0
 _QUIET_ROWS = 200
 _RECOVERY_ROWS = 50
-_LINGERING_SHARE = 0.25
 _RAMP_Z = 1.0
 
 
@@ -184,9 +183,12 @@ class Inquiry:
 
     def _is_calm(self, run: Run) -> bool:
         """The run is not merely the start of a drift, or the worst stretch of a campaign."""
-        usual = self.habits.errors.rate
-        rise = self.wrong[run.start - self.start : run.stop - self.start].mean() - usual
-        if self.wrong[run.stop - self.start :].mean() - usual > _LINGERING_SHARE * rise:
+        usual = self.habits.errors.ceiling
+        rate = float(self.wrong[run.start - self.start : run.stop - self.start].mean())
+        tail = self.wrong[run.stop - self.start :]
+        # A run is picked for being bad, so what goes on after it would be milder.
+        milder = (usual + rate) / 2
+        if log_likelihood_ratio(int(tail.sum()), len(tail), milder, usual) < _OVER_EVIDENCE:
             return False
         after = since(self.blocks, run.stop + BLOCK_ROWS + _RECOVERY_ROWS)[-2:]
         return rise_evidence(self.habits.contradictions, *_contradictions(after), FLIP_SHARE) < 0
