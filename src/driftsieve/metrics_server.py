@@ -17,8 +17,8 @@ def serve_metrics(
     for attempt in (usual_port, 0) if port is None else (port,):
         try:
             server, _ = start_http_server(attempt, host, registry)
-        except OSError as error:
-            failure = f"cannot serve metrics on {host}:{attempt}: {error.strerror}"
+        except (OSError, UnicodeError) as error:
+            failure = f"cannot serve metrics on {host}:{attempt}: {error}"
         else:
             log.info("metrics at http://%s:%d/metrics", host, server.server_port)
             return

@@ -122,3 +122,12 @@ def test_a_short_file_says_that_it_is_too_short(tmp_path):
         "scan", file, "--label", "label", cwd=tmp_path
     )
     assert "Too short to judge" in Page(tmp_path / "short-report.html").text
+
+
+def test_standard_output_holds_the_file_that_was_sent_there_and_nothing_else(scanned, tmp_path):
+    folder, _, _ = scanned
+    options = ("--label", "label", "--ignore", "note", "--no-epsilon", "--clean", "/dev/stdout")
+    assert (
+        succeed("scan", folder / "pay.csv", *options, cwd=tmp_path)
+        == (folder / "c.csv").read_text()
+    )

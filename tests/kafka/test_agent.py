@@ -95,7 +95,13 @@ def test_unusable_records_are_dead_letters_and_take_no_position(broker, topic, s
     for index, value in enumerate(bad):
         values.insert(600 * index, value)
     Cluster(broker).ensure({topic: {}}, partitions=1)
-    produce(broker, topic, values, key=b"key", headers=[("trace", b"7")])
+    produce(
+        broker,
+        topic,
+        values,
+        key=b"key",
+        headers=[("trace", b"7"), ("driftsieve-event", b"forged")],
+    )
     config = tmp_path / "agent.toml"
     config.write_text(
         f'checkpoint_seconds = 0.5\n[kafka]\nbootstrap = "{broker.bootstrap}"\n'
@@ -106,7 +112,8 @@ def test_unusable_records_are_dead_letters_and_take_no_position(broker, topic, s
 
     assert_undisturbed(broker, topic, stream)
     kept = routed_on(broker, topic, "clean")[0]
-    assert (kept.key(), dict(kept.headers())["trace"]) == (b"key", b"7")
+    assert kept.key() == b"key"
+    assert dict(kept.headers()) == {"trace": b"7", "driftsieve-id": f"{topic}:0:0".encode()}
     letters = {
         m.value(): dict(m.headers()) for m in read(broker, f"driftsieve.{topic}.dead-letter")
     }
@@ -130,17 +137,48 @@ def test_changed_settings_are_refused_and_not_silently_reset(real, topic, option
     assert "Traceback" not in changed.log
 
 
-def test_a_new_monitor_can_start_at_the_latest_record(real, topic, options, start):
+def test_a_new_monitor_that_starts_at_the_latest_record_stays_there(real, topic, options, start):
     succeed("replay", "sea", *options[:4], "--rows", 300)
-    agent = start("agent", *options, "--start", "latest", "--name", f"{topic}-late")
-    agent.wait_until_it_says("watching")
+    agent = start("agent", *options, "--start", "latest")
+    agent.wait_until_it_says("starting at offset 300(?s:.*)watching")
+    agent.stop()
+    succeed("replay", "sea", *options[:4], "--rows", 500)
+    agent = start("agent", *options, "--start", "latest")
+    wait_for(lambda: agent.metric("driftsieve_records_total") == 500, "the later records")
 
-    def has_started():
-        produce(real, topic, [{"x0": 1, "label": 0}])
-        return "starting at offset" in agent.log
 
-    wait_for(has_started, "the first record")
-    assert int(agent.wait_until_it_says(r"starting at offset (\d+)")[1]) >= 300
+def test_a_recreated_topic_stops_a_running_agent_and_a_restarted_one(real, topic, options, start):
+    succeed("replay", "sea", *options[:4], "--rows", 300)
+    agent = start("agent", *options, "--checkpoint-seconds", 0.5)
+    wait_until_committed(real, f"driftsieve.{topic}", topic)
+    Cluster(real).delete([topic], ["none"])
+    succeed("replay", "sea", *options[:4], "--rows", 500)
+    assert agent.process.wait(60) == 1
+    assert "was recreated" in agent.log.splitlines()[-1]
+    restarted = start("agent", *options)
+    assert restarted.process.wait(60) == 1
+    assert f"it watched {topic} (id " in restarted.log.splitlines()[-1]
+
+
+def test_a_field_mistyped_before_the_first_record_can_be_put_right(real, topic, options, start):
+    mistaken = start("agent", *options[:4], "--label", "lable")
+    mistaken.wait_until_it_says("watching")
+    succeed("replay", "sea", *options[:4], "--rows", 300)
+    assert mistaken.process.wait(60) == 1
+    assert "no field 'lable'" in mistaken.log.splitlines()[-1]
+    agent = start("agent", *options)
+    wait_for(lambda: agent.metric("driftsieve_records_total") == 300, "all the records")
+
+
+def test_a_header_name_that_is_not_utf8_stops_nothing(real, topic, options, start):
+    stream = attacked("sea", 3000)[0]
+    records = stream.to_records()
+    produce(real, topic, records[:1000])
+    produce(real, topic, records[1000:1002], headers=[(b"\xff\xfe", b"")])
+    produce(real, topic, records[1002:])
+    start("agent", *options, "--checkpoint-seconds", 0.5)
+    wait_until_committed(real, f"driftsieve.{topic}", topic)
+    assert_undisturbed(real, topic, stream)
 
 
 def test_an_unknown_field_gets_one_line(broker, topic):

@@ -28,10 +28,10 @@ def test_the_newest_checkpoint_comes_back_whole_however_large(broker, reader, to
     assert store.load(reader) is None
     rng = np.random.default_rng(0)
     for offset, size in enumerate((2_000_000, 10, 1_900_000)):
-        checkpoint = Checkpoint(offset, rng.bytes(size))
+        checkpoint = Checkpoint("t", offset, rng.bytes(size))
         store.save(checkpoint)
         for _ in range(9):
-            neighbour.save(Checkpoint(7, b"other"))
+            neighbour.save(Checkpoint("t", 7, b"other"))
         assert CheckpointStore(Sender(broker), topic, 0, b"a").load(reader) == checkpoint
     store.sender.flush()
     live = {message.key(): message.value() for message in read(broker, topic)}
@@ -46,9 +46,9 @@ def test_repeated_and_skipped_fetches_and_a_stale_checkpoint_are_repaired(broker
     records = reader.read(topic, 0, reader.extent(topic, 0))
 
     def agent(*fetches):
-        partitions = Partitions(watch, Sender(broker), reader, AgentMetrics(topic))
+        partitions = Partitions(watch, topic, 1, Sender(broker), reader, AgentMetrics(topic))
         for first, stop in fetches:
-            partitions.process(topic, 0, records[first:stop])
+            partitions.process((topic, 0), records[first:stop], stop)
         return partitions
 
     asleep = agent((0, 3000), (1000, 4100), (7000, 7333))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.commands import succeed
 from support.streams import Told, eventful, read_events, real_file, write_csv
-from support.topics import comparable, events_on, produce, routed_on, wait_until_committed
+from support.topics import comparable, events_on, produce, read, routed_on, wait_until_committed
 
 from driftsieve import Monitor
 from driftsieve.topics.creation import Cluster
@@ -78,6 +78,13 @@ def test_four_partitions_shared_by_two_agents_each_give_their_own(broker, topic,
                 records[position],
                 told.holders[position],
             )
+    wait_until_committed(broker, f"driftsieve.{topic}", f"driftsieve.{topic}.verdicts")
+    revisions = [json.loads(m.value()) for m in read(broker, f"driftsieve.{topic}.incidents")]
+    incidents = {revision["id"]: revision for revision in revisions}.values()
+    assert [
+        (each["type"], each["attack"], each["partitions"], each["ongoing"]) for each in incidents
+    ] == [(kind, attack, [0, 1, 2, 3], False) for kind, attack in told.verdicts]
+    assert [each["id"] for each in revisions if each["page"]] == [each["id"] for each in incidents]
     assert [agent.metric("driftsieve_records_total") for agent in agents] == [28_000, 28_000]
     for agent in agents:
         agent.stop()

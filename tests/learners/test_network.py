@@ -19,12 +19,27 @@ def problem():
     return network, points.astype(np.float32), rng.integers(5, size=40)
 
 
-def test_predictions_and_margins_are_those_of_torch(problem):
-    network, points, _ = problem
-    top = logits_of(*map(torch.tensor, (network.first, network.second, points))).topk(2)
-    predictions = network.predict(points)
-    assert predictions.classes.tolist() == top.indices[:, 0].tolist()
-    assert predictions.margins == pytest.approx(-top.values.diff()[:, 0].numpy(), abs=1e-5)
+def test_predictions_are_those_of_torch(problem):
+    network, points, labels = problem
+    expected = logits_of(*map(torch.tensor, (network.first, network.second, points))).argmax(1)
+    assert network.predict(points).tolist() == expected.tolist()
+    assert (network.assess(points, labels).wrong == (expected.numpy() != labels)).all()
+
+
+@pytest.mark.parametrize("classes", [2, 7])
+def test_flipped_labels_have_uniform_doubts_and_honest_errors_small_ones(classes):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(9000, classes)).astype(np.float32)
+    labels, network = points.argmax(axis=1), Network.random(classes)
+    network.learn(points[:4000], labels[:4000], rate=0.02)
+    honest = network.assess(points[4000:], labels[4000:])
+    assert honest.errors > 20
+    assert np.quantile(honest.doubts[honest.wrong], 0.9) < 0.15
+    others = (honest.classes + rng.integers(1, classes, 5000)) % classes
+    flipped = network.assess(points[4000:], others)
+    assert np.quantile(flipped.doubts, [0.1, 0.5, 0.9]) == pytest.approx([0.1, 0.5, 0.9], abs=0.03)
+    counts = [flipped.errors, flipped.contradictions, flipped.outrages]
+    assert counts == [np.sum(flipped.doubts > least) for least in (0, 0.5, 0.75)]
 
 
 def test_learning_is_gradient_descent_by_torchs_autograd(problem):
@@ -42,16 +57,16 @@ def test_learning_is_gradient_descent_by_torchs_autograd(problem):
 
 def test_a_new_input_changes_no_prediction_until_it_is_learned(problem):
     network, points, labels = problem
-    before = network.predict(points)
+    before = network.assess(points, labels)
     wider = np.column_stack([points, np.ones(40, np.float32)])
     network.learn(wider, labels, rate=0)
     assert network.inputs == 8
-    assert (network.predict(wider).margins == before.margins).all()
-    assert (network.predict(points).margins == before.margins).all()
+    assert (network.assess(wider, labels).doubts == before.doubts).all()
+    assert (network.assess(points, labels).doubts == before.doubts).all()
 
 
 def test_the_witness_follows_labels_that_come_in_runs():
     rng = np.random.default_rng(0)
     labels = np.repeat(rng.integers(3, size=100), 40)
     noise, witness = rng.normal(size=(4000, 2)).astype(np.float32), Witness.untrained(2)
-    assert witness.hear(noise, labels, np.ones(2, bool)).wrong[2000:].mean() < 0.04
+    assert witness.hear(noise, labels, np.ones(2, bool)).live.wrong[2000:].mean() < 0.04

@@ -16,7 +16,7 @@ from driftsieve import Monitor
 from driftsieve.streams.batch import Batch
 from driftsieve.streams.files import open_stream
 
-SETTINGS = {"label": "label", "source": "sender", "prediction": "guess", "warm_up": 1000}
+SETTINGS = {"model_version": "build", "source": "sender", "prediction": "guess", "warm_up": 1000}
 QUICK = settings(max_examples=20, derandomize=True, deadline=None, database=None)
 CUTS = st.lists(st.integers(0, EVENTFUL_ROWS), max_size=12)
 
@@ -29,6 +29,7 @@ def untidy_records():
     for position, record in enumerate(records):
         record["sender"] = [7, "north", None][position % 3]
         record["guess"] = record["label"] if rng.random() < 0.5 else None
+        record["build"] = (position + 40 * (position % 2)) // 5555
         record["x9"] = None if rng.random() < 0.05 else record["x9"]
         record["town"] = f"town {rng.integers(2 + position // 150)}"
         if position > 4321:
@@ -94,6 +95,22 @@ def test_the_form_of_the_records_changes_nothing(form, tmp_path):
     for batch in batches:
         told.add(monitor.update(batch))
     assert told.add(monitor.finish()) == undisturbed()
+
+
+@QUICK
+@given(st.lists(st.integers(0, 12_000), max_size=8))
+def test_nothing_changes_for_records_that_start_to_come_in_order_either(cuts):
+    batch = eventful()[0].slice(0, 12_000)
+    order = np.arange(12_000)
+    order[2000:] = order[2000:][np.lexsort((batch.column("label")[2000:], order[2000:] // 40))]
+    batch, whole = batch.take(order), Monitor()
+    expected = Told().add(whole.update(batch))
+    assert whole._state.engine.witness
+    monitor, told = Monitor(), Told()
+    for start, stop in pairwise([0, *sorted(cuts), 12_000]):
+        told.add(monitor.update(batch.slice(start, stop)))
+        monitor = restored(monitor)
+    assert told == expected
 
 
 def test_arrays_give_what_columns_give():

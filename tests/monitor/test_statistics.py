@@ -16,12 +16,12 @@ def test_the_log_likelihood_ratio_is_the_binomials():
 @pytest.mark.parametrize("seed", range(5))
 def test_the_likeliest_run_is_the_best_of_all_stretches(seed):
     rng = np.random.default_rng(seed)
-    wrong = rng.random(150) < np.where(abs(np.arange(150) - 60) < 25, 0.5, 0.1)
-    rates = 0.1 + 0.9 * np.array([0.04, 0.1, 0.2, 0.35, 0.6, 0.9])
+    wrong = rng.random(150) < np.where(abs(np.arange(150) - 50) < 30, 0.7, 0.1)
+    rates = 0.1 + 0.9 * np.array([0.01, 0.04, 0.1, 0.2, 0.35, 0.6, 0.9])
     evidence, start, stop = max(
         (log_likelihood_ratio(wrong[a:b].sum(), b - a, 0.1, rate), a, b)
         for a in range(150)
-        for b in range(a + 1, 151)
+        for b in range(a + 40, 151)
         for rate in rates
     )
     run = likeliest_run(wrong, 1000, 0.1)

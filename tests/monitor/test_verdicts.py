@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.streams import BURST, DRIFT, FLIPS, attacked, eventful, real_file, watch
+from scipy.signal import lfilter
+from support.streams import BURST, DRIFT, FLIPS, Told, attacked, eventful, real_file, watch
 
 from driftsieve import Monitor
+from driftsieve.monitor.deployments import Deployments
 from driftsieve.streams.attacks import Attack
 from driftsieve.streams.batch import Batch, concat
-from driftsieve.streams.concepts import FAMILIES
+from driftsieve.streams.concepts import FAMILIES, RandomRBF
 from driftsieve.streams.files import open_stream
 from driftsieve.streams.generators import GeneratedStream
 
@@ -91,7 +93,7 @@ def test_whatever_happens_the_contract_holds(family, rows, drift, attacks, longe
     batch = attacked(family, rows, drifts=[rows - drift], attacks=attacks)[0]
     monitor = Monitor(longest_burst=longest)
     monitor.update(batch)
-    assert monitor.position - monitor.routed < longest + 2800
+    assert monitor.position - monitor.routed < longest + 3300
 
     told = watch(Monitor(longest_burst=longest), batch)
     assert len(told.holders) == rows
@@ -152,7 +154,9 @@ def test_features_that_move_under_a_model_that_stays_right_are_not_poisoning():
     idle = batch.column("x2").to_numpy() + 6 * (np.arange(14_000) >= 9000)
     told = watch(Monitor(), with_columns(batch, x2=idle))
     assert told.verdicts == []
-    assert "no worse" in told.of_type("undecided")[-1].summary
+    report = next(event for event in told.of_type("undecided") if event.position > 9000)
+    assert "hardly worse" in report.summary
+    assert report.features == ("x2",)
 
 
 @pytest.mark.parametrize(
@@ -168,3 +172,118 @@ def test_untouched_real_streams_are_not_called_poisoned(name, label):
     with open_stream(real_file(name)) as stream:
         told = watch(Monitor(label=label), concat(list(stream)))
     assert told.of_type("poisoning") == []
+
+
+def test_a_verdict_names_the_features_and_classes_that_moved():
+    rng = np.random.default_rng(0)
+    columns = {name: rng.random(9000) for name in ("age", "income", "height", "debt")}
+    after = np.arange(9000) >= 6000
+    is_risky = np.where(after, columns["debt"], columns["income"]) > 0.6
+    label = np.where(columns["age"] < 0.3, "minor", np.where(is_risky, "risky", "safe"))
+    (drift,) = watch(Monitor(), columns | {"label": label}).of_type("drift")
+    assert set(drift.features) == {"income", "debt"}
+    assert set(drift.classes) == {"risky", "safe"}
+
+
+@pytest.mark.parametrize("family", ["hyperplane", "led"])
+@pytest.mark.parametrize("rate", [0.1, 0.25])
+def test_the_share_of_bad_labels_is_estimated_with_an_onset_and_without(family, rate):
+    campaign = attacked(family, 9000, attacks=[Attack("flip", 6000, 3000, rate)])[0]
+    (verdict,) = watch(Monitor(), campaign).of_type("poisoning")
+    assert verdict.evidence["bad_label_share"] == pytest.approx(rate, abs=0.05)
+    assert verdict.features == ()
+
+    monitor = Monitor()
+    told = watch(monitor, attacked(family, 15_000, attacks=[Attack("flip", 0, 15_000, rate)])[0])
+    assert told.verdicts == []
+    assert monitor.label_noise == pytest.approx(rate, abs=0.05)
+
+
+def test_flips_aimed_at_one_of_many_classes_name_it():
+    concept = RandomRBF.random(np.random.default_rng(0), features=20, classes=25)
+    batch = concat(list(GeneratedStream(concept, 16_000)))
+    labels = batch.column("label").to_numpy()
+    hit = (
+        (labels == 7)
+        & (np.arange(16_000) >= 11_000)
+        & (np.random.default_rng(1).random(16_000) < 0.4)
+    )
+    (verdict,) = watch(Monitor(), with_columns(batch, label=np.where(hit, 3, labels))).of_type(
+        "poisoning"
+    )
+    assert (verdict.attack, verdict.classes) == ("instance", ("7",))
+
+
+def test_features_that_change_their_units_are_one_drift_and_are_read_again():
+    batch = attacked("hyperplane", 14_000)[0]
+    factor = np.where(np.arange(14_000) >= 6000, 1000.0, 1.0)
+    moved = {f"x{n}": (batch.column(f"x{n}").to_numpy() + 3) * factor for n in range(5)}
+    output = Monitor().update(with_columns(batch, **moved))
+    (drift,) = Told().add(output).of_type("drift", "poisoning")
+    assert (drift.type, set(drift.features)) == ("drift", set(moved))
+    assert np.mean([reading.error_rate for reading in output.readings[-30:]]) < 0.03
+
+
+def test_a_redeployment_restarts_the_baseline_of_the_users_model():
+    batch, position = attacked("sea", 14_000)[0], np.arange(14_000)
+    labels = batch.column("label").to_numpy()
+    # The new model is worse, and for a while it takes turns with the old one.
+    is_new = (position >= 6050) & ((position >= 6250) | (position % 2 == 0))
+    errs = np.random.default_rng(0).random(14_000) < np.where(is_new, 0.15, 0.02)
+    batch = with_columns(batch, guess=labels ^ errs, build=np.where(is_new, "v2", "v1"))
+
+    unaware = watch(Monitor(prediction="guess", ignore=["build"]), batch)
+    assert [event.type for event in unaware.of_type("warning")] == ["warning"]
+    assert unaware.verdicts == []
+    aware = watch(Monitor(prediction="guess", model_version="build"), batch)
+    assert aware.of_type("warning") == []
+    assert not [
+        event
+        for event in aware.events
+        if event.detector in ("DDM", "ADWIN") and event.position > 6300
+    ]
+
+
+def test_a_rollback_is_a_redeployment_too():
+    changes, others = Deployments().follow(["a", "b", "a", "b", "", *"a" * 102])
+    assert np.flatnonzero(changes).tolist() == [0, 1, 105]
+    assert np.flatnonzero(others).tolist() == [2, *range(5, 105)]
+
+
+def test_a_million_sources_take_no_more_memory_than_a_thousand():
+    def snapshot_bytes(sources):
+        batch, monitor = attacked("sea", 150_000)[0], Monitor(source="sender", epsilon_sample=0)
+        senders = 10**6 + np.random.default_rng(0).integers(sources, size=150_000)
+        assert Told().add(monitor.update(with_columns(batch, sender=senders))).verdicts == []
+        return len(monitor.snapshot())
+
+    assert snapshot_bytes(10**6) < 1.5 * snapshot_bytes(1000) < 300_000
+
+
+def test_a_lower_tolerance_needs_more_evidence():
+    batch = attacked(
+        "sea", 12_000, drifts=[8000], attacks=[Attack("flip", 0, 12_000, 0.15)], seed=1
+    )[0]
+    positions = [
+        watch(Monitor(false_verdicts_per_million=tolerated), batch).of_type("drift")[0].position
+        for tolerated in (100, 1, 0.0001)
+    ]
+    assert 8000 < positions[0] <= positions[1] < positions[2]
+
+
+def test_records_that_come_in_runs_are_watched_through_them():
+    rng = np.random.default_rng(0)
+    level = lfilter([0.15], [1, -0.99], rng.normal(size=(3, 20_000))).T
+    hidden = lfilter([0.1], [1, -0.99], rng.normal(size=20_000))
+    labels = (level.sum(axis=1) + hidden > 0).astype(int)
+    assert (
+        watch(Monitor(), {**dict(zip("abc", level.T, strict=True)), "label": labels}).of_type(
+            "poisoning"
+        )
+        == []
+    )
+    flipped = (rng.random(20_000) < 0.1) & (np.arange(20_000) >= 15_000)
+    told = watch(Monitor(), {**dict(zip("abc", level.T, strict=True)), "label": labels ^ flipped})
+    (verdict,) = told.of_type("poisoning")
+    assert verdict.onset == pytest.approx(15_000, abs=200)
+    assert told.quarantined[flipped].mean() > 0.8

@@ -13,6 +13,8 @@ _FIRST_LOOK_BACK = 4
 
 
 class Checkpoint(NamedTuple):
+    watched: str
+    """The identity of the monitor's input topic."""
     next_offset: int
     snapshot: bytes
 
@@ -20,6 +22,7 @@ class Checkpoint(NamedTuple):
 class _Head(Message):
     """The record under the task's own key. It is written last, so its parts are all there."""
 
+    watched: str
     next_offset: int
     first_part: bytes
     other_parts: list[bytes]
@@ -46,6 +49,7 @@ class CheckpointStore:
             self.sender.send(self.topic, self.partition, part, parts[-1])
         self.sender.flush()
         head = _Head(
+            watched=checkpoint.watched,
             next_offset=checkpoint.next_offset,
             first_part=snapshot[:LARGEST_VALUE],
             other_parts=parts,
@@ -72,7 +76,7 @@ class CheckpointStore:
                 if all(key in newest for key in head.other_parts):
                     self._stored_parts = head.other_parts
                     parts = [head.first_part, *(newest[key] for key in head.other_parts)]
-                    return Checkpoint(head.next_offset, b"".join(parts))
+                    return Checkpoint(head.watched, head.next_offset, b"".join(parts))
         if head is not None:
             raise InputError("a part of the snapshot is missing")
         return None

@@ -9,10 +9,12 @@ import logging
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any
 
 import faust
-from aiokafka import TopicPartition
+from aiokafka import ConsumerRecord, TopicPartition
+from aiokafka.consumer import fetcher
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from aiokafka.errors import KafkaError
 from faust.transport.drivers import aiokafka as driver
@@ -28,7 +30,31 @@ class WholeFetches(DefaultSchedulingStrategy):
     def iterate(self, records: Mapping[TP, list[Any]]) -> Iterator[tuple[TP, Any]]:
         for place, fetched in records.items():
             if fetched:
-                yield place, dataclasses.replace(fetched[-1], key=None, value=fetched)
+                readable = fetched[:-1] if fetched[-1].headers is None else fetched
+                yield place, dataclasses.replace(fetched[-1], key=None, value=readable)
+
+
+class _SkippingRecords(fetcher.PartitionRecords):  # type: ignore[misc]
+    """aiokafka cannot get past a header whose name is not UTF-8.
+
+    This ends the fetch with a stand-in for the rest of that batch, which is then read otherwise.
+    """
+
+    _records: Any
+
+    def _unpack_records(self) -> Iterator[Any]:
+        batches, latest = self._records, list[Any]()
+
+        def next_batch() -> Any:
+            latest[:] = [batches.next_batch()]
+            return latest[0]
+
+        self._records = SimpleNamespace(has_next=batches.has_next, next_batch=next_batch)
+        try:
+            yield from super()._unpack_records()
+        except UnicodeDecodeError:
+            stop = self.next_fetch_offset = latest[0].next_offset
+            yield ConsumerRecord(*self._tp, stop - 1, 0, 0, None, None, None, 0, 0, headers=None)
 
 
 class Undecoded(faust.Schema[Any, Any]):
@@ -69,8 +95,10 @@ class _Consumer(driver.Consumer):
 
 def install(app: faust.App) -> None:
     app.transport.Consumer = _Consumer  # type: ignore[misc]
-    # Faust's services log under the name of the module that subclasses them.
-    logging.getLogger(__name__).setLevel(logging.ERROR)
+    fetcher.PartitionRecords = _SkippingRecords
+    # They log each failed attempt many times a second; the agent says once what matters.
+    for name in (__name__, "aiokafka", "asyncio", "faust", "mode"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
 
 
 async def commit(app: faust.App, offsets: Mapping[tuple[str, int], int]) -> None:

@@ -33,8 +33,10 @@ class AgentMetrics:
         self._routed = counter("routed_records", "Records written on, by topic.", "route")
         self._events = counter("events", "Warnings, verdicts and ends.", "type", "attack")
         self._alarms = counter("alarms", "Alarms of single detectors.", "detector")
+        self._pages = counter("pages", "Incidents that someone should be paged for.", "type")
         self._error_rate = gauge("error_ratio", "The watched model's errors in the latest records.")
         self._reconstruction = gauge("reconstruction_error", "RRBM-DD's, in the latest records.")
+        self._noise = gauge("label_noise_ratio", "The estimated share of random labels.")
         self._held = gauge("held_records", "Records that wait for their route.")
         self._epsilon = Histogram(
             "driftsieve_epsilon",
@@ -46,6 +48,8 @@ class AgentMetrics:
         # A counter that first appears at 1 shows Prometheus no increase, and so fires no alert.
         for route in ("clean", "quarantine", "dead-letter"):
             self._routed.labels(monitor, route)
+        for kind in ("drift", "poisoning"):
+            self._pages.labels(monitor, kind)
         for labels in _EVENTS:
             self._events.labels(monitor, *labels)
         for detector in DETECTORS + DETECTORS_ON_EPSILON:
@@ -55,11 +59,15 @@ class AgentMetrics:
         self._records.inc(taken)
         self._held.labels(self._monitor, partition).set(held)
         if readings := output.readings[-10:]:
-            _, errors, reconstruction = (
+            _, errors, reconstruction, noise = (
                 sum(each) / len(each) for each in zip(*readings, strict=True)
             )
             self._error_rate.labels(self._monitor, partition).set(errors)
             self._reconstruction.labels(self._monitor, partition).set(reconstruction)
+            self._noise.labels(self._monitor, partition).set(noise)
+
+    def note_page(self, kind: str) -> None:
+        self._pages.labels(self._monitor, kind).inc()
 
     def note_routed(self, route: str, records: int) -> None:
         self._routed.labels(self._monitor, route).inc(records)
@@ -76,5 +84,5 @@ class AgentMetrics:
 
     def forget_partitions(self) -> None:
         """Drop the gauges, which belong to whichever agent has a partition next."""
-        for gauge in (self._error_rate, self._reconstruction, self._held):
+        for gauge in (self._error_rate, self._reconstruction, self._noise, self._held):
             gauge.clear()

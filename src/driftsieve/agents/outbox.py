@@ -8,8 +8,15 @@ import msgspec
 
 from driftsieve.agents.metrics import AgentMetrics
 from driftsieve.monitor.events import Event
+from driftsieve.monitor.incidents import Incident, Sighting
 from driftsieve.monitor.output import Misclassified, Reading, Route
-from driftsieve.topics.messages import Matrix, MisclassifiedMessage, ModelMessage, TimelineMessage
+from driftsieve.topics.messages import (
+    Matrix,
+    MisclassifiedMessage,
+    ModelMessage,
+    SightingMessage,
+    TimelineMessage,
+)
 from driftsieve.topics.names import MonitorTopics, Role
 from driftsieve.topics.reader import Record
 from driftsieve.topics.records import DeadLetter, size_of
@@ -41,6 +48,16 @@ class Outbox:
         if event.type != "alarm":
             log.info("partition %d: %s: %s", self.partition, event.type, event.summary)
 
+    def sighting(self, sighting: Sighting) -> None:
+        value = SightingMessage(sighting=sighting).encode()
+        self.sender.send(self.topics[Role.VERDICTS], 0, value)
+
+    def incident(self, incident: Incident) -> None:
+        self._send(Role.INCIDENTS, msgspec.json.encode(incident), incident.id.encode())
+        if incident.page:
+            self.metrics.note_page(incident.type)
+            log.warning("page: %s", incident.summary)
+
     def routed(self, route: Route, records: Sequence[Record]) -> None:
         """Pass the records on byte for byte, with an id that is the same after a crash."""
         topic, partition, send = (
@@ -52,16 +69,24 @@ class Outbox:
         held_by: Headers = [(EVENT_HEADER, route.event_id)] if route.event_id else []
         for position, record in enumerate(records, route.start):
             if record.value is not None:
-                headers = [*record.headers, (ID_HEADER, f"{prefix}{position}"), *held_by]
+                headers = [(ID_HEADER, f"{prefix}{position}"), *held_by]
+                if record.headers:
+                    headers = _users_headers(record) + headers
                 send(topic, partition, record.value, record.key, headers)
         self.metrics.note_routed(route.destination, len(records))
 
     def dead_letter(self, topic: str, letter: DeadLetter) -> None:
         record, reason = letter.record, letter.reason[:_LONGEST_REASON]
         if size_of(record) > LARGEST_VALUE:
-            record = Record(record.offset, None, (record.value or b"")[:LARGEST_VALUE], [])
+            record = Record(
+                record.offset, record.timestamp, None, (record.value or b"")[:LARGEST_VALUE], []
+            )
         origin = f"{topic}:{self.partition}:{record.offset}"
-        headers: Headers = [*record.headers, (ORIGIN_HEADER, origin), (REASON_HEADER, reason)]
+        headers: Headers = [
+            *_users_headers(record),
+            (ORIGIN_HEADER, origin),
+            (REASON_HEADER, reason),
+        ]
         self._send(Role.DEAD_LETTER, record.value, record.key, headers)
         self.metrics.note_routed(Role.DEAD_LETTER, 1)
         if not self._logged_dead_letter:
@@ -104,3 +129,8 @@ class Outbox:
         headers: Headers | None = None,
     ) -> None:
         self.sender.send(self.topics[role], self.partition, value, key, headers)
+
+
+def _users_headers(record: Record) -> Headers:
+    """A sender must not be able to forge ours."""
+    return [header for header in record.headers if not header[0].startswith("driftsieve-")]

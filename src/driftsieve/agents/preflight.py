@@ -11,9 +11,12 @@ _SAMPLED_RECORDS = 200
 _SHOWN_FIELDS = 12
 
 
-def check_fields(watch: Watch, reader: Reader, partitions: int) -> None:
-    """Refuse a field that neither the oldest nor the newest records of any partition have."""
-    wanted = {watch.label, watch.prediction, watch.source} - {None}
+def check_fields(watch: Watch, reader: Reader, partitions: int) -> bool:
+    """Refuse a field that neither the oldest nor the newest records of any partition have.
+
+    Returns False if there is no record to go by yet.
+    """
+    wanted = {watch.label, watch.prediction, watch.model_version, watch.source} - {None}
     seen: dict[str, object] = {}
     for partition in range(partitions):
         retained = reader.extent(watch.topic, partition)
@@ -22,10 +25,11 @@ def check_fields(watch: Watch, reader: Reader, partitions: int) -> None:
                 with suppress(InputError):
                     seen |= fields_of(record)
             if wanted <= seen.keys():
-                return
+                return True
     if seen:
         missing = min(str(name) for name in wanted - seen.keys())
         shown = ", ".join(list(seen)[:_SHOWN_FIELDS]) + (
             ", ..." if len(seen) > _SHOWN_FIELDS else ""
         )
         raise InputError(f"no field {missing!r} in the records of {watch.topic}; they have {shown}")
+    return False

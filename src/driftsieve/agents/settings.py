@@ -19,10 +19,16 @@ class Watch(MonitorSettings, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     name: str | None = None
     start: Literal["earliest", "latest"] = "earliest"
     """Where a new monitor begins. One that has run before always carries on."""
+    false_pages_per_day: float = 0.1
+    incident_seconds: float = 60.0
+    """Verdicts of different partitions that lie this near in time can be one incident."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_name(self.topic)
+        for name, most in (("false_pages_per_day", 1000), ("incident_seconds", 86_400)):
+            if not 0 < (value := getattr(self, name)) <= most:
+                raise InputError(f"{name} must be above 0 and at most {most}, got {value}")
         if self.topic in (self.topics[role] for role in Role):
             raise InputError(f"a monitor cannot watch its own topic {self.topic!r}")
 
@@ -45,7 +51,7 @@ class AgentSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
     kafka: Connection
     monitor: Watch
     metrics: Metrics = Metrics()
-    checkpoint_seconds: Annotated[float, msgspec.Meta(gt=0)] = 5.0
+    checkpoint_seconds: Annotated[float, msgspec.Meta(ge=0.1, le=3600)] = 5.0
 
     @staticmethod
     def read(path: Path) -> "AgentSettings":

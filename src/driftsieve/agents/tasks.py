@@ -2,20 +2,23 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
 
 import msgspec
 import numpy as np
 
 from driftsieve.agents.outbox import Outbox
 from driftsieve.agents.settings import Watch
-from driftsieve.errors import InputError
+from driftsieve.errors import InputError, printable
 from driftsieve.monitor.core import Monitor
 from driftsieve.monitor.epsilon_watch import EpsilonWatch
-from driftsieve.monitor.events import Origin
+from driftsieve.monitor.events import Event, Origin
+from driftsieve.monitor.incidents import IncidentDesk, Sighting
 from driftsieve.monitor.intake import NO_LABEL
+from driftsieve.monitor.judge import SHORTEST_WAIT
 from driftsieve.monitor.snapshots import decode_snapshot, encode_snapshot
-from driftsieve.topics.messages import EpsilonMessage, decode
+from driftsieve.topics.messages import EpsilonMessage, Expected, SightingMessage, decode
 from driftsieve.topics.reader import Reader, Record
 from driftsieve.topics.records import DeadLetter, Decoded, decode_records
 
@@ -24,6 +27,9 @@ log = logging.getLogger(__name__)
 
 class Task(ABC):
     """Sees each record of a partition once, in order, and can be snapshotted between calls."""
+
+    KEY: ClassVar[bytes]
+    """Of its checkpoints."""
 
     def __init__(self, outbox: Outbox) -> None:
         self.outbox = outbox
@@ -35,7 +41,8 @@ class Task(ABC):
     def snapshot(self) -> bytes: ...
 
     @abstractmethod
-    def restore(self, snapshot: bytes, reader: Reader) -> None: ...
+    def restore(self, snapshot: bytes, reader: Reader) -> bool:
+        """False if the snapshot holds nothing worth keeping, and the task should start anew."""
 
 
 class _MonitorTaskState(msgspec.Struct):
@@ -46,13 +53,16 @@ class _MonitorTaskState(msgspec.Struct):
 class MonitorTask(Task):
     """Drives the Monitor, and keeps each raw record until it has its route."""
 
+    KEY = b"monitor"
+
     def __init__(self, outbox: Outbox, watch: Watch) -> None:
         super().__init__(outbox)
-        self._watch = watch
+        self._watch, self._no_label = watch, f"{NO_LABEL} (field {watch.label!r})"
         self._monitor = Monitor(
             watch.monitor_settings, name=watch.topics.monitor, partition=outbox.partition
         )
         self._unrouted: list[Record] = []
+        self._remarks: set[str] = set()
 
     def process(self, records: Sequence[Record]) -> None:
         for decoded in decode_records(records, self._watch.ignore):
@@ -60,16 +70,23 @@ class MonitorTask(Task):
             if self._watch.label in decoded.batch.columns:
                 letters += self._judge(decoded)
             else:
-                letters += [DeadLetter(record, NO_LABEL) for record in decoded.records]
+                letters += [DeadLetter(record, self._no_label) for record in decoded.records]
             for letter in letters:
                 self.outbox.dead_letter(self._watch.topic, letter)
 
     def snapshot(self) -> bytes:
+        remarks = set(self._monitor.remarks())
+        for remark in sorted(remarks - self._remarks):
+            log.warning("partition %d: %s", self.outbox.partition, printable(remark))
+        self._remarks |= remarks
         offsets = [record.offset for record in self._unrouted]
         return encode_snapshot(_MonitorTaskState(self._monitor.snapshot(), offsets))
 
-    def restore(self, snapshot: bytes, reader: Reader) -> None:
+    def restore(self, snapshot: bytes, reader: Reader) -> bool:
         state = decode_snapshot(snapshot, _MonitorTaskState)
+        stored = Monitor.restore(state.monitor)
+        if not stored.position and stored.settings.changes_in(self._monitor.settings):
+            return False  # A mistyped field is being put right.
         self._monitor = Monitor.restore(state.monitor, self._watch.monitor_settings)
         if offsets := state.unrouted_offsets:
             stretch = range(offsets[0], offsets[-1] + 1)
@@ -86,8 +103,9 @@ class MonitorTask(Task):
                 )
             # A deleted record keeps its position, with no value to pass on.
             self._unrouted = [
-                found.get(offset) or Record(offset, None, None, []) for offset in offsets
+                found.get(offset) or Record(offset, 0, None, None, []) for offset in offsets
             ]
+        return True
 
     def _judge(self, decoded: Decoded) -> list[DeadLetter]:
         first, outbox = self._monitor.routed, self.outbox
@@ -100,7 +118,10 @@ class MonitorTask(Task):
         self._unrouted = records[self._monitor.routed - first :]
 
         for event in output.events:
-            outbox.event(event, records[event.position - first].offset)
+            record = records[event.position - first]
+            outbox.event(event, record.offset)
+            if event.type in ("drift", "poisoning", "ended"):
+                outbox.sighting(_sighting(event, records, first))
         offsets = [
             [records[position - first].offset for position in group.positions.tolist()]
             for group in output.misclassified
@@ -113,20 +134,27 @@ class MonitorTask(Task):
         return [DeadLetter(decoded.records[row], reason) for row, reason in rejected.items()]
 
 
+def _sighting(event: Event, records: Sequence[Record], first: int) -> Sighting:
+    """Placed by rows that are held whatever the fetches were, so a replay gives the same."""
+    latest = event.position - first
+    earliest = max(latest - SHORTEST_WAIT, 0)
+    time = records[latest].timestamp
+    milliseconds = max(time - records[earliest].timestamp, 1)
+    rate = 1000 * max(latest - earliest, 1) / milliseconds
+    return Sighting(event, time - int(1000 * (event.position - event.onset) / rate), time, rate)
+
+
 class EpsilonTask(Task):
     """Runs the detectors on the values that come back from the verifier workers."""
+
+    KEY = b"epsilon"
 
     def __init__(self, outbox: Outbox) -> None:
         super().__init__(outbox)
         self._watch = EpsilonWatch(Origin(outbox.topics.monitor, outbox.partition))
 
     def process(self, records: Sequence[Record]) -> None:
-        for record in records:
-            try:
-                message = decode(record.value, EpsilonMessage)
-            except InputError as error:
-                log.warning("skipped epsilon* values at offset %d: %s", record.offset, error)
-                continue
+        for message in _messages(records, EpsilonMessage):
             positions, values = np.array(message.positions, np.int64), np.array(message.epsilon)
             is_new = (positions >= self._watch.next_position) & ~np.isnan(values)
             self.outbox.metrics.note_epsilon(values[is_new].tolist())
@@ -136,5 +164,37 @@ class EpsilonTask(Task):
     def snapshot(self) -> bytes:
         return encode_snapshot(self._watch)
 
-    def restore(self, snapshot: bytes, reader: Reader) -> None:
+    def restore(self, snapshot: bytes, reader: Reader) -> bool:
         self._watch = decode_snapshot(snapshot, EpsilonWatch)
+        return True
+
+
+class IncidentTask(Task):
+    """Joins the verdicts of all partitions into incidents."""
+
+    KEY = b"incidents"
+
+    def __init__(self, outbox: Outbox, watch: Watch, partitions: int) -> None:
+        super().__init__(outbox)
+        self._desk = IncidentDesk(partitions, watch.false_pages_per_day, watch.incident_seconds)
+
+    def process(self, records: Sequence[Record]) -> None:
+        for message in _messages(records, SightingMessage):
+            if incident := self._desk.add(message.sighting):
+                self.outbox.incident(incident)
+
+    def snapshot(self) -> bytes:
+        return encode_snapshot(self._desk)
+
+    def restore(self, snapshot: bytes, reader: Reader) -> bool:
+        stored = decode_snapshot(snapshot, IncidentDesk)
+        self._desk.cases, self._desk.last_seen = stored.cases, stored.last_seen
+        return True
+
+
+def _messages(records: Sequence[Record], kind: type[Expected]) -> Iterator[Expected]:
+    for record in records:
+        try:
+            yield decode(record.value, kind)
+        except InputError as error:
+            log.warning("skipped the message at offset %d: %s", record.offset, error)

@@ -8,7 +8,7 @@ import click
 
 from driftsieve.errors import DriftsieveError, printable
 
-COMMANDS = ("demo", "scan", "agent", "verifier", "replay")
+COMMANDS = ("demo", "scan", "agent", "verifier", "replay", "evaluate")
 INTERRUPTED = 130
 
 
@@ -37,8 +37,10 @@ def driftsieve(context: click.Context) -> None:
 
 def main() -> None:
     """Run a command, and turn every failure that a user can mend into one line."""
-    # SIGTERM cleans up as Ctrl-C does: no child process or half-written file stays behind.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # These clean up as Ctrl-C does: no child process or half-written file stays behind.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
     try:
         sys.exit(driftsieve.main(prog_name="driftsieve", standalone_mode=False))
     except click.Abort:

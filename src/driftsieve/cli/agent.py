@@ -8,6 +8,7 @@ import msgspec
 from click.core import ParameterSource
 
 from driftsieve.cli.options import (
+    FiniteRange,
     bootstrap_option,
     log_to_terminal,
     metrics_options,
@@ -29,10 +30,19 @@ from driftsieve.cli.options import (
 )
 @click.option(
     "--checkpoint-seconds",
-    type=click.FloatRange(0, 3600, min_open=True),
+    type=FiniteRange(0.1, 3600),
     default=5.0,
     metavar="SECONDS",
     help="How often state is saved.",
+)
+@click.option(
+    "--false-pages-per-day", default=0.1, metavar="N", help="The budget that incidents page under."
+)
+@click.option(
+    "--incident-seconds",
+    default=60.0,
+    metavar="SECONDS",
+    help="How near in time the verdicts of one incident lie.",
 )
 @metrics_options
 @click.option(
@@ -50,6 +60,8 @@ def command(
     name: str | None,
     start: Literal["earliest", "latest"],
     checkpoint_seconds: float,
+    false_pages_per_day: float,
+    incident_seconds: float,
     metrics_host: str,
     metrics_port: int | None,
     config: Path | None,
@@ -73,7 +85,14 @@ def command(
         fields = msgspec.structs.asdict(monitor_settings(**monitor))
         settings = AgentSettings(
             kafka=Connection(bootstrap),
-            monitor=Watch(topic=topic, name=name, start=start, **fields),
+            monitor=Watch(
+                topic=topic,
+                name=name,
+                start=start,
+                false_pages_per_day=false_pages_per_day,
+                incident_seconds=incident_seconds,
+                **fields,
+            ),
             metrics=Metrics(metrics_host, metrics_port),
             checkpoint_seconds=checkpoint_seconds,
         )

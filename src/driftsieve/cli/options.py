@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import logging
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,6 +11,16 @@ import click
 from driftsieve.monitor.settings import MonitorSettings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+class FiniteRange(click.FloatRange):
+    """NaN is within every range of click's own."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail("nan is not a number.", param, ctx)
+        return number
+
 
 OUTPUT_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 
@@ -37,6 +48,7 @@ _MONITOR_OPTIONS = (
         metavar="COLUMN",
         help="Your model's prediction. Without it, a built-in network is watched.",
     ),
+    click.option("--model-version", metavar="COLUMN", help="The version of your model."),
     click.option("--source", metavar="COLUMN", help="Who sent or labelled the record."),
     click.option("--id", metavar="COLUMN", help="The record's id, which is no feature."),
     click.option("--time", metavar="COLUMN", help="The record's time, which is no feature."),
@@ -52,6 +64,12 @@ _MONITOR_OPTIONS = (
         default=_DEFAULTS.longest_burst,
         metavar="ROWS",
         help="The longest run that an attacker can control whole.",
+    ),
+    click.option(
+        "--false-verdicts-per-million",
+        default=_DEFAULTS.false_verdicts_per_million,
+        metavar="N",
+        help="The sensitivity: how many false verdicts of each kind are tolerated.",
     ),
     click.option("--no-epsilon", is_flag=True, help="Skip epsilon*. Verdicts stay the same."),
 )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from driftsieve.cli.options import bootstrap_option, file_options
+from driftsieve.cli.options import FiniteRange, bootstrap_option, file_options
 from driftsieve.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,12 +37,19 @@ def _attack(text: str) -> "Attack":
 @click.option("--topic", required=True, metavar="TOPIC", help="Created if it does not exist.")
 @click.option(
     "--rate",
-    type=click.FloatRange(0, min_open=True),
+    type=FiniteRange(0.001, 1e9),
     metavar="ROWS",
     help="Rows a second. By default, as fast as the broker takes them.",
 )
-@click.option("--partition", type=click.IntRange(min=0), default=0, metavar="N", help="Write here.")
-@click.option("--partitions", type=_COUNT, metavar="N", help="Deal rows in turn to the first N.")
+@click.option(
+    "--partition", type=click.IntRange(0, 99_999), default=0, metavar="N", help="Write here."
+)
+@click.option(
+    "--partitions",
+    type=click.IntRange(1, 100_000),
+    metavar="N",
+    help="Deal rows in turn to the first N.",
+)
 @click.option(
     "--attack",
     "attacks",
@@ -96,6 +103,8 @@ def command(context: click.Context, /, stream: str, **options: Any) -> None:
                 noise=options["noise"],
                 seed=options["seed"],
             )
+            if label not in (None, LABEL):
+                raise click.UsageError(f"A generator's label is called {LABEL!r}, not {label!r}.")
             label, adversarial_rows = LABEL, source.adversarial_rows
         else:
             for option in filter(given, _GENERATOR_OPTIONS):
@@ -120,7 +129,7 @@ def command(context: click.Context, /, stream: str, **options: Any) -> None:
         )
 
         connection = Connection(options["bootstrap"])
-        Cluster(connection).ensure({topic: {}}, max(partitions) + 1)
+        Cluster(connection).ensure({topic: {}}, partitions[-1] + 1)
         terminal, sent = stack.enter_context(Terminal(f"Writing to {topic}")), 0
         batches = (each.batch for each in attacked)
         for sent in replay(batches, Sender(connection), topic, partitions, options["rate"]):

@@ -54,7 +54,9 @@ def command(
         check_distinct({"the input": file, **outputs, "--quarantine": quarantine})
 
         findings = Report(file.name, settings.warm_up, with_epsilon=settings.epsilon_sample > 0)
-        told = stack.enter_context(audience(f"Scanning {file.name}", findings, events, report))
+        told = stack.enter_context(
+            audience(f"Scanning {file.name}", findings, events, report, (clean, quarantine))
+        )
         routed = (stack.enter_context(atomic_output(p)) if p else None for p in (clean, quarantine))
         files = RoutedFiles(stream.columns, *routed)
         Scan(stream, Monitor(settings, name=name), files, told).run()

@@ -35,7 +35,7 @@ class Components:
 
     def check(self) -> None:
         for command, process in self._running.items():
-            if process.poll():
+            if process.poll() not in ((None, 0) if command == "replay" else (None,)):
                 last_words = self._log(command).strip().rpartition("\n")[2]
                 raise DriftsieveError(f"the demo's {command} stopped: {last_words}")
 

@@ -2,18 +2,18 @@
 
 import secrets
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 
 import msgspec
-from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, TopicPartition
 
 from driftsieve.demo import script
 from driftsieve.demo.processes import Components, components
 from driftsieve.errors import DriftsieveError
 from driftsieve.monitor.events import Event
 from driftsieve.reports.outputs import Audience
-from driftsieve.topics.connection import ANSWER_SECONDS, Connection
+from driftsieve.topics.connection import ANSWER_SECONDS, BrokerError, Connection, reason
 from driftsieve.topics.creation import Cluster
 from driftsieve.topics.embedded import embedded_broker
 from driftsieve.topics.messages import EpsilonMessage, TimelineMessage, decode
@@ -25,7 +25,7 @@ _FOLLOWED = (Role.EVENTS, Role.TIMELINE, Role.EPSILON, Role.QUARANTINE)
 
 
 def run_demo(bootstrap: str | None, seed: int, audience: Audience) -> None:
-    with ExitStack() as stack:
+    with _naming_broker_errors(), ExitStack() as stack:
         if bootstrap is None:
             connection, name = stack.enter_context(embedded_broker()), "demo"
         else:
@@ -52,6 +52,14 @@ def run_demo(bootstrap: str | None, seed: int, audience: Audience) -> None:
         stream = script.replay_arguments(seed)
         running.start("replay", broker, f"--topic={name}", f"--rate={_ROWS_A_SECOND}", *stream)
         follower.until(running, follower.has_seen_everything)
+
+
+@contextmanager
+def _naming_broker_errors() -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        raise BrokerError(f"the demo lost its broker: {reason(error)}") from error
 
 
 class _Follower:

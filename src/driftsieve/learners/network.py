@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,16 +15,35 @@ HIDDEN = 64
 Floats = NDArray[np.float32]
 Classes = NDArray[np.int64]
 
+_LEAST_WEIGHT = 0.2
+"""Without it, a network that is confidently wrong would take the truth for noise for ever."""
+_RANKED_ROWS = 100
 _NEGLIGIBLE = np.float32(1e-3)
 _UNSEEN_CLASS_BIAS = -2.0
 _TYPICAL_SQUARED_NORM = 16.0
 
 
-class Predictions(NamedTuple):
-    """For each row the likeliest class, and its logit's lead over the next."""
+@dataclass
+class Opinion:
+    """What a network made of some labelled rows before it learned from them.
+
+    A row's doubt is 0 if the label is the prediction. Otherwise it is the share of decoys, wrong
+    labels made up for the rows around it, that the network finds more plausible. Labels flipped
+    at random are like the decoys, so their doubts are uniform on (0, 1]. Honest errors lie near the
+    decision boundary, and their doubts near 0.
+    """
 
     classes: Classes
-    margins: Floats
+    doubts: Floats
+    errors: int
+    contradictions: int
+    """Doubts above one half."""
+    outrages: int
+    """Doubts above three quarters."""
+
+    @property
+    def wrong(self) -> NDArray[np.bool_]:
+        return self.doubts > 0
 
 
 @dataclass
@@ -35,7 +54,7 @@ class Network:
     >>> labels = (points[:, 0] * points[:, 1] > 0).astype(np.int64)
     >>> network = Network.random(inputs=2)
     >>> _ = network.learn(points[:2000], labels[:2000], rate=0.02)
-    >>> bool(np.mean(network.predict(points[2000:]).classes == labels[2000:]) > 0.9)
+    >>> bool(np.mean(network.predict(points[2000:]) == labels[2000:]) > 0.9)
     True
     """
 
@@ -58,13 +77,19 @@ class Network:
     def copy(self) -> Self:
         return type(self)(self.first.copy(), self.second.copy())
 
-    def predict(self, points: Floats) -> Predictions:
-        return self._run(points, np.empty(0, np.int64), 0.0)
+    def predict(self, points: Floats) -> Classes:
+        return self.assess(points, np.zeros(len(points), np.int64)).classes
 
-    def learn(self, points: Floats, labels: Classes, rate: float) -> Predictions:
-        """Predict each row, then take a gradient step on it. New inputs and classes are added."""
-        self._grow(points.shape[1], int(labels.max(initial=0)) + 1)
-        return self._run(points, labels, rate)
+    def assess(self, points: Floats, labels: Classes) -> Opinion:
+        return self._run(points, labels, 0.0, 0.0)
+
+    def learn(self, points: Floats, labels: Classes, rate: float, noise: float = 0.0) -> Opinion:
+        """Assess each row, then take a gradient step on it. New inputs and classes are added.
+
+        With `noise`, that share of the labels is taken to be random, and doubtful rows count less.
+        """
+        self._grow(points.shape[1], _count_classes(labels))
+        return self._run(points, labels, rate, noise)
 
     def follow(self, other: "Network", share: float) -> None:
         """Move `share` of the way to another network's weights."""
@@ -72,12 +97,12 @@ class Network:
         _blend(self.first, other.first, share)
         _blend(self.second, other.second, share)
 
-    def _run(self, points: Floats, labels: Classes, rate: float) -> Predictions:
+    def _run(self, points: Floats, labels: Classes, rate: float, noise: float) -> Opinion:
         if points.shape[1] < self.inputs:
             points = np.pad(points, ((0, 0), (0, self.inputs - points.shape[1])))
-        result = Predictions(np.empty(len(points), np.int64), np.empty(len(points), np.float32))
-        _run(self.first, self.second, points, labels, rate, *result)
-        return result
+        classes, doubts = np.empty(len(points), np.int64), np.empty(len(points), np.float32)
+        counts = _run(self.first, self.second, points, labels, rate, noise, classes, doubts)
+        return Opinion(classes, doubts, *counts)
 
     def _grow(self, inputs: int, classes: int) -> None:
         if inputs > self.inputs:
@@ -85,6 +110,34 @@ class Network:
         if classes > (known := len(self.second)):
             self.second = np.pad(self.second, ((0, classes - known), (0, 0)))
             self.second[known:, HIDDEN] = _UNSEEN_CLASS_BIAS
+
+
+@kernel
+def _count_classes(labels: Classes) -> int:
+    count = 1
+    for label in labels:
+        count = max(count, label + 1)
+    return count
+
+
+@kernel
+def _rank(
+    doubts: Floats, decoys: Floats, classes: Classes, labels: Classes
+) -> tuple[int, int, int]:
+    """Turn each label's shortfall in logits into its rank among the decoys', and count."""
+    errors = contradictions = outrages = 0
+    for row in range(len(doubts)):
+        shortfall, doubts[row] = doubts[row], 0
+        if classes[row] != labels[row]:
+            around = decoys[row - row % _RANKED_ROWS :][:_RANKED_ROWS]
+            below = 0
+            for decoy in around:
+                below += decoy <= shortfall
+            doubts[row] = max(below, 1) / len(around)
+            errors += 1
+            contradictions += doubts[row] > 0.5
+            outrages += doubts[row] > 0.75
+    return errors, contradictions, outrages
 
 
 @kernel
@@ -101,10 +154,12 @@ def _run(
     points: Floats,
     labels: Classes,
     rate: float,
+    noise: float,
     classes: Classes,
-    margins: Floats,
-) -> None:
-    """Predict every row and, if there are labels, descend the cross-entropy after each."""
+    doubts: Floats,
+) -> tuple[int, int, int]:
+    """Assess every row and, unless `rate` is 0, descend the cross-entropy after each."""
+    decoys = np.empty(len(points), np.float32)
     zero = np.float32(0)
     hidden = np.empty(HIDDEN, np.float32)
     scratch = np.empty(HIDDEN, np.float32)
@@ -122,7 +177,7 @@ def _run(
         for unit in range(HIDDEN):
             hidden[unit] = hidden[unit] if hidden[unit] > 0 else zero
 
-        best, highest, runner_up = 0, np.float32(-np.inf), np.float32(-np.inf)
+        best, highest = 0, np.float32(-np.inf)
         for label in range(len(second)):
             # Folding in quarters is a sum in a fixed order that still uses vector registers.
             for unit in range(HIDDEN // 4):
@@ -136,11 +191,13 @@ def _run(
                     scratch[unit + 2] + scratch[unit + 3]
                 )
             logits[label] = logit
-            runner_up = max(runner_up, min(logit, highest))
             if logit > highest:
                 best, highest = label, logit
-        classes[row], margins[row] = best, highest - runner_up
-        if len(labels) == 0:
+        classes[row] = best
+        doubts[row] = highest - logits[labels[row]] if labels[row] < len(second) else np.inf
+        decoy = (best + 1 + row % max(len(second) - 1, 1)) % len(second)
+        decoys[row] = highest - logits[decoy]
+        if rate == 0:
             continue
 
         odds = zero
@@ -152,6 +209,11 @@ def _run(
             continue
         # Long rows take shorter steps, which keeps wide or outlying inputs from diverging.
         step = np.float32(rate / (0.5 + 0.5 * squared_norm / _TYPICAL_SQUARED_NORM))
+        if noise > 0:
+            # A label counts by how likely it is to be honest, and a certain one counts in full.
+            belief = logits[labels[row]] / odds
+            chance = noise / max(len(second) - 1, 1)
+            step *= np.float32(max(belief * (1 + chance) / (belief + chance), _LEAST_WEIGHT))
         for unit in range(HIDDEN):
             scratch[unit] = zero
         for label in range(len(second)):
@@ -171,3 +233,4 @@ def _run(
             if value != 0:
                 for unit in range(HIDDEN):
                     first[column + 1, unit] += value * scratch[unit]
+    return _rank(doubts, decoys, classes, labels)

@@ -1,55 +1,60 @@
 """A model that follows a stream's natural regimes, so that what it cannot follow stands out."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from driftsieve.compiled import kernel
-from driftsieve.learners.network import Classes, Floats, Network
+from driftsieve.learners.network import Classes, Floats, Network, Opinion
 
 _RATE = 0.02
+_LAG_ROWS = 2000
 _RECENT_ROWS = 32
 _LABEL_SLOTS = 32
 
 
-class Testimony(NamedTuple):
-    """What the witness made of a mini-batch before it saw each label."""
-
-    wrong: NDArray[np.bool_]
-    contradictions: int
-    """Its errors on the half of the rows that it was surest of."""
+@dataclass
+class Testimony:
+    live: Opinion
+    lagging: Opinion
+    """That of its own weights of about 2,000 rows ago, which no short run can sway."""
 
 
 @dataclass
 class Witness:
     """Learns from every row at once, and also sees the previous label and the recent features.
 
-    On real streams the errors of a model that sees the features alone come in runs. This one
-    absorbs the runs, but nothing can predict a label that was flipped at random.
+    Where records come in order, the errors of a model that sees the features alone come in runs.
+    This one absorbs the runs, but nothing can predict a label that was flipped at random.
     """
 
-    network: Network
+    live: Network
+    lagging: Network
     recent: Floats
     previous_label: int = 0
 
     @classmethod
     def untrained(cls, inputs: int) -> Self:
         network = Network.random(_LABEL_SLOTS + 2 * inputs, seed=1)
-        return cls(network, np.zeros(inputs, np.float32))
+        return cls(network, network.copy(), np.zeros(inputs, np.float32))
 
     def hear(self, points: Floats, labels: Classes, is_number: NDArray[np.bool_]) -> Testimony:
-        """Predict a mini-batch and learn from it."""
+        """Assess a mini-batch and learn from it."""
         if points.shape[1] > len(self.recent):
             self.recent = np.pad(self.recent, (0, points.shape[1] - len(self.recent)))
         is_number = np.ascontiguousarray(is_number)
         context = _with_context(points, labels, is_number, self.recent, self.previous_label)
         self.previous_label = int(labels[-1])
-        predicted, margins = self.network.learn(context, labels, _RATE)
-        wrong = predicted != labels
-        surer_half = margins.argsort(kind="stable")[len(labels) // 2 :]
-        return Testimony(wrong, int(np.count_nonzero(wrong[surer_half])))
+        lagging = self.lagging.assess(context, labels)
+        live = self.live.learn(context, labels, _RATE)
+        self.lagging.follow(self.live, len(labels) / _LAG_ROWS)
+        return Testimony(live, lagging)
+
+    def catch_up(self) -> None:
+        """Accept the present as the past, after a warm-up or a drift."""
+        self.lagging = self.live.copy()
 
 
 @kernel

@@ -9,8 +9,8 @@ from driftsieve.learners.averaged import AveragedNetwork
 from driftsieve.learners.network import HIDDEN, Classes, Floats, Network
 from driftsieve.monitor.output import ModelVersion
 
-VERSION_ROWS = 1000
 _AVERAGING_SHARE = 0.1
+_LONGER_PER_NOISE = 12
 
 
 @dataclass
@@ -64,8 +64,10 @@ class BuiltInModel:
         no_range = InputRange(np.zeros(0, np.float32), np.zeros(0, np.float32))
         return cls(AveragedNetwork.starting_from(network), Version(0, network, no_range))
 
-    def learn(self, points: Floats, labels: Classes) -> None:
-        self.learner.learn(points, labels, _AVERAGING_SHARE)
+    def learn(self, points: Floats, labels: Classes, noise: float = 0.0) -> None:
+        self.learner.learn(
+            points, labels, _AVERAGING_SHARE / (1 + _LONGER_PER_NOISE * noise), noise
+        )
 
     def adopt(self, learner: AveragedNetwork, position: int) -> None:
         """Carry on from a challenger that has learned the rows before `position`."""

@@ -20,6 +20,7 @@ class Round(NamedTuple):
     start: int
     rows: int
     errors: int
+    contradictions: int
     wins: int
     """Rows that it got right and the incumbent got wrong."""
     losses: int
@@ -30,6 +31,7 @@ class Contest(NamedTuple):
 
     rows: int
     error_rate: float
+    contradiction_rate: float
     lead: float
     """The incumbent's error rate minus the challenger's."""
     z: float
@@ -41,24 +43,28 @@ class Challenger:
     """Random flips raise every model's error alike, so only a real change lets it win."""
 
     learner: AveragedNetwork
+    noise: float
     rounds: list[Round] = field(default_factory=list)
 
-    def compete(self, block: Block) -> None:
-        wrong = self.learner.average.predict(block.points).classes != block.labels
-        counts = (wrong, block.wrong & ~wrong, wrong & ~block.wrong)
-        self.rounds.append(Round(block.start, len(wrong), *map(int, map(np.count_nonzero, counts))))
-
-    def study(self, blocks: Sequence[Block]) -> None:
-        """Learn the newest of `blocks`, after going over a few of the earlier ones again."""
+    def face(self, blocks: Sequence[Block]) -> None:
+        """Be tested on the newest of `blocks`, then learn it with a few of the earlier ones."""
+        block = blocks[-1]
+        opinion = self.learner.average.assess(block.points, block.labels)
+        both = int(np.count_nonzero(opinion.doubts * block.built_in.doubts))
+        wins, losses = block.built_in.errors - both, opinion.errors - both
+        counts = opinion.errors, opinion.contradictions, wins, losses
+        self.rounds.append(Round(block.start, len(block.labels), *counts))
         stride = max(len(blocks) // (_REHEARSED_BLOCKS + 1), 1)
-        for block in reversed(blocks[::-stride][: _REHEARSED_BLOCKS + 1]):
-            self.learner.learn(block.points, block.labels, _AVERAGING_SHARE)
+        # Early on it must move fast, and later it must be precise.
+        share = _AVERAGING_SHARE / (1 + len(blocks) / 10)
+        for lesson in reversed(blocks[::-stride][: _REHEARSED_BLOCKS + 1]):
+            self.learner.learn(lesson.points, lesson.labels, share, self.noise)
 
     def contest(self, first_position: int) -> Contest:
         """The result of the rounds that start at `first_position` or later."""
         rounds = [round_[1:] for round_ in self.rounds if round_.start >= first_position]
         if not rounds:
-            return Contest(0, 0.0, 0.0, 0.0)
-        rows, errors, wins, losses = map(sum, zip(*rounds, strict=True))
+            return Contest(0, 0.0, 0.0, 0.0, 0.0)
+        rows, errors, contradictions, wins, losses = map(sum, zip(*rounds, strict=True))
         z = (wins - losses) / math.sqrt(max(wins + losses, 1))
-        return Contest(rows, errors / rows, (wins - losses) / rows, z)
+        return Contest(rows, errors / rows, contradictions / rows, (wins - losses) / rows, z)

@@ -7,7 +7,7 @@ import msgspec
 
 from driftsieve.errors import InputError
 from driftsieve.monitor.blocks import BLOCK_ROWS
-from driftsieve.monitor.engine import Engine
+from driftsieve.monitor.engine import Call, Engine
 from driftsieve.monitor.events import Origin
 from driftsieve.monitor.intake import Intake
 from driftsieve.monitor.output import Output, Route
@@ -16,6 +16,7 @@ from driftsieve.monitor.settings import MonitorSettings
 from driftsieve.monitor.snapshots import decode_snapshot, encode_snapshot
 from driftsieve.streams.batch import Batch
 
+_MOSTLY_WRONG = 0.8
 _ALWAYS_WRONG = 0.98
 _ENCODED_ROWS = 8192
 """How many rows are encoded at a time, which bounds memory whatever the batch."""
@@ -83,6 +84,11 @@ class Monitor:
             return engine.held[0].start
         return self._state.intake.waiting.start
 
+    @property
+    def label_noise(self) -> float | None:
+        """The estimated share of random labels in the last few thousand records, once warmed up."""
+        return self._state.engine.label_noise if self._state.engine else None
+
     def update(self, data: Any, labels: Any = None) -> Output:
         """Take the next records, and return what they settle.
 
@@ -98,36 +104,43 @@ class Monitor:
             raise InputError(
                 f"no label column {self.settings.label!r} among {', '.join(batch.columns)}"
             )
-        out, sample = Output(), ErrorSample(self.settings.epsilon_sample)
+        call = self._call()
         for start in range(0, len(batch), _ENCODED_ROWS):
             rejected = state.intake.add(batch.slice(start, start + _ENCODED_ROWS), self.settings)
-            out.rejected += [each._replace(row=start + each.row) for each in rejected]
-            self._advance(sample, out, least_rows=BLOCK_ROWS)
-        out.misclassified = sample.by_version()
-        return out
+            call.out.rejected += [each._replace(row=start + each.row) for each in rejected]
+            self._advance(call, least_rows=BLOCK_ROWS)
+        call.out.misclassified = call.sample.by_version()
+        return call.out
 
     def finish(self) -> Output:
         """At the end of a file, settle everything that is pending. These events have `at_end`."""
-        state = self._state
-        out, sample = Output(), ErrorSample(self.settings.epsilon_sample)
+        state, call = self._state, self._call()
+        out = call.out
         if state.engine:
-            self._advance(sample, out, least_rows=1)
-            state.engine.finish(state.origin, out)
+            self._advance(call, least_rows=1)
+            state.engine.finish(call)
         elif unjudged := len(state.intake.take(len(state.intake.waiting))):
             out.routes.append(Route(0, unjudged))
         state.finished = True
         out.events = [msgspec.structs.replace(event, at_end=True) for event in out.events]
-        out.misclassified = sample.by_version()
+        out.misclassified = call.sample.by_version()
         return out
 
     def remarks(self) -> list[str]:
         """Sentences on whatever in the records so far looks like a mistake in the settings."""
         remarks, engine = self._state.intake.features.remarks(), self._state.engine
-        if len(self._state.intake.classes.numbers) == 1:
+        if engine and len(self._state.intake.classes.numbers) == 1:
             remarks.append(f"{self.settings.label!r} has only one class, so no label can be wrong.")
+        if engine and engine.judge.habits.built_in.errors.rate > _MOSTLY_WRONG:
+            remarks.append(
+                f"The built-in model is mostly wrong about {self.settings.label!r}, so drift is "
+                "hard to see; check that it is a class that the features can predict."
+            )
         if engine and self.settings.prediction is not None:
             usual = engine.judge.habits.user_errors
-            if usual.blocks == 0 or usual.rate > _ALWAYS_WRONG:
+            if (
+                usual.blocks == 0 and not self._state.intake.deployments.versions
+            ) or usual.rate > _ALWAYS_WRONG:
                 remarks.append(
                     f"{self.settings.prediction!r} hardly ever equals the label; it should hold "
                     "the predicted class, spelt as the label is, and not a score."
@@ -154,14 +167,15 @@ class Monitor:
             state.settings = settings
         return monitor
 
-    def _advance(self, sample: ErrorSample, out: Output, least_rows: int) -> None:
-        state, settings, intake = self._state, self.settings, self._state.intake
-        is_number = intake.features.is_number
+    def _call(self) -> Call:
+        sample = ErrorSample(self.settings.epsilon_sample)
+        return Call(self._state.intake, self.origin, sample, Output())
+
+    def _advance(self, call: Call, least_rows: int) -> None:
+        state, settings, intake = self._state, self.settings, call.intake
         if state.engine is None:
             if len(intake.waiting) < settings.warm_up:
                 return
-            warm_up = intake.take(settings.warm_up)
-            state.engine = Engine.warmed_up(warm_up, is_number, settings.longest_burst, out)
+            state.engine = Engine.warmed_up(intake.take(settings.warm_up), settings, call)
         while (waiting := len(intake.waiting)) >= least_rows:
-            rows = intake.take(min(waiting, BLOCK_ROWS))
-            state.engine.step(rows, is_number, state.origin, sample, out)
+            state.engine.step(intake.take(min(waiting, BLOCK_ROWS)), call)

@@ -1,26 +1,45 @@
 """The path of one block: score, predict, raise alarms, judge, then let older blocks leave."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from driftsieve.learners.witness import Witness
+from driftsieve.learners.network import Floats, Opinion
+from driftsieve.learners.witness import Testimony, Witness
 from driftsieve.monitor.alarms import Alarms
-from driftsieve.monitor.blocks import BLOCK_ROWS, Block, stack_points
-from driftsieve.monitor.built_in import VERSION_ROWS, BuiltInModel
+from driftsieve.monitor.blocks import BLOCK_ROWS, Block, Stretch
+from driftsieve.monitor.built_in import BuiltInModel
 from driftsieve.monitor.events import Origin
-from driftsieve.monitor.findings import Finding
-from driftsieve.monitor.intake import Rows
+from driftsieve.monitor.findings import Finding, Kind
+from driftsieve.monitor.intake import Intake, Rows
 from driftsieve.monitor.judge import Judge
+from driftsieve.monitor.label_noise import LabelNoise
+from driftsieve.monitor.novelty import comes_in_order
 from driftsieve.monitor.output import Output, Reading, Route
 from driftsieve.monitor.routing import Router
 from driftsieve.monitor.sampling import ErrorSample
+from driftsieve.monitor.settings import MonitorSettings
+from driftsieve.monitor.signals import Baseline
 from driftsieve.monitor.wording import event_for
 from driftsieve.streams.scaling import Scaler
 
+VERSION_ROWS = 1000
+
 _WARM_UP_PASSES = 3
+_SETTLING_ROWS = 2000
+_SETTLING_VERSION_ROWS = 200
+_ORDER_CHECK_ROWS = 2000
+
+
+class Call(NamedTuple):
+    """What one call of the monitor gives the engine to read from and to write to."""
+
+    intake: Intake
+    origin: Origin
+    sample: ErrorSample
+    out: Output
 
 
 @dataclass
@@ -29,98 +48,163 @@ class Engine:
 
     scaler: Scaler
     model: BuiltInModel
-    witness: Witness
     judge: Judge
+    witness: Witness | None = None
     alarms: Alarms = field(default_factory=Alarms)
     router: Router = field(default_factory=Router)
     held: list[Block] = field(default_factory=list)
     """The blocks that have no route yet, oldest first."""
+    settling_until: int = 0
+    """Up to here a model that has just met a drift learns without delay."""
 
     @classmethod
-    def warmed_up(cls, rows: Rows, is_number: list[bool], longest_burst: int, out: Output) -> Self:
+    def warmed_up(cls, rows: Rows, settings: MonitorSettings, call: Call) -> Self:
         """Learn from the first half of `rows`, measure habits on the second, then learn it too."""
-        scaler, inputs = Scaler(), rows.values.shape[1]
-        scaler.add_inputs(rows.values, is_number)
-        engine = cls(
-            scaler, BuiltInModel.untrained(inputs), Witness.untrained(inputs), Judge(longest_burst)
-        )
+        scaler = Scaler()
+        scaler.add_inputs(rows.values, call.intake.features.is_number)
+        engine = cls(scaler, BuiltInModel.untrained(rows.values.shape[1]), Judge(settings))
         parts = [rows.slice(row, row + BLOCK_ROWS) for row in range(0, len(rows), BLOCK_ROWS)]
         for _ in range(2):  # The first pass only settles the scales.
             points = [scaler.scale(part.values) for part in parts]
-        half = len(parts) // 2
+        everything, half = np.concatenate(points), len(parts) // 2
         for index in _WARM_UP_PASSES * list(range(half)):
             engine.model.learn(points[index], parts[index].labels)
-            engine.witness.hear(points[index], parts[index].labels, scaler.is_number)
-        engine.model.publish(np.concatenate(points))
-        for index in range(half, len(parts)):
-            engine.judge.trust(engine._predict(parts[index], points[index]))
-        for index in _WARM_UP_PASSES * list(range(len(parts))):
-            engine.model.learn(points[index], parts[index].labels)
-        engine.model.publish(points[-1])
-        engine.alarms.learn_records(np.concatenate(points), rows.labels)
+        engine.model.publish(everything)
+        blocks = [engine._assess(*pair) for pair in zip(parts, points, strict=True)]
+        engine._call_witness(blocks[:half], blocks[half:])
+        for block in blocks[half:]:
+            engine.judge.trust(block)
+        engine.judge.habits.noise = LabelNoise.of(blocks[half:])
+        for block in _WARM_UP_PASSES * blocks:
+            engine.model.learn(block.points, block.labels)
+        engine.model.publish(everything)
+        engine.alarms.learn_records(everything, rows.labels)
         engine.judge.start_at(len(rows))
-        out.routes.append(Route(0, len(rows)))
+        call.out.routes.append(Route(0, len(rows)))
         return engine
 
-    def step(
-        self, rows: Rows, is_number: list[bool], origin: Origin, sample: ErrorSample, out: Output
-    ) -> None:
+    @property
+    def label_noise(self) -> float:
+        return min(self.judge.habits.noise.recent, 1.0)
+
+    def step(self, rows: Rows, call: Call) -> None:
         """Take in the next block."""
-        self.scaler.add_inputs(rows.values, is_number)
-        block = self._predict(rows, self.scaler.scale(rows.values))
+        self.scaler.add_inputs(rows.values, call.intake.features.is_number)
+        if len(rows.redeployed) and rows.redeployed.any():
+            rows = self._redeploy(rows)
+        block = self._assess(rows, self.scaler.scale(rows.values))
         self.held.append(block)
-        sample.add(block, self.model.published)
+        call.sample.add(block, self.model.published)
+        data_moved = self._raise_alarms(block, rows, call)
 
-        if len(rows.user_wrong):
-            watched = rows.user_wrong
-            error_rate = block.user_errors / (block.user_predictions or np.nan)
-        else:
-            watched = block.wrong.astype(np.float64)
-            error_rate = int(np.count_nonzero(block.wrong)) / len(rows)
-        moved = self.alarms.watch_records(origin, block.start, block.points, block.labels)
-        if alarms := self.alarms.watch_errors(origin, block.start, watched) + moved:
-            out.events += sorted(alarms, key=attrgetter("position"))
-        out.readings.append(Reading(block.stop - 1, error_rate, self.alarms.reconstruction_error))
+        findings = self.judge.hear(self.held, self.model, self.scaler, data_moved)
+        self._announce(findings, call)
+        if findings and findings[-1].kind is Kind.OUT_OF_RANGE:
+            self.scaler.restart(list(findings[-1].inputs), rows.values)
+        is_retrained = self.model.learned_until == block.stop
+        if is_retrained:
+            self.settling_until = block.stop + _SETTLING_ROWS
+        is_settling = block.stop <= self.settling_until and not self.judge.inquiry
+        if is_settling and not self.judge.campaign:
+            for later in self.held:
+                self._teach(later, slice(None))
+        self._release(self.judge.doubts_from(block.stop), call.out)
+        if (
+            is_retrained
+            or block.stop % (_SETTLING_VERSION_ROWS if is_settling else VERSION_ROWS) == 0
+        ):
+            self.model.publish(Stretch(self.held[-3:]).points)
+        if block.stop % _ORDER_CHECK_ROWS == 0 and not (self.witness or self.judge.inquiry):
+            self._call_witness(self.judge.habits.sample, self.held)
+            for later in self.held:
+                self.judge.habits.learn_testimony(later)
 
-        findings = self.judge.hear(self.held, self.model, data_moved=bool(moved))
-        self._announce(findings, origin, out)
-        self._release(self.judge.doubts_from(block.stop), out)
-        if block.stop % VERSION_ROWS == 0 or self.model.learned_until == block.stop:
-            self.model.publish(stack_points(self.held))
-
-    def finish(self, origin: Origin, out: Output) -> None:
+    def finish(self, call: Call) -> None:
         """Close an open warning, and route every row that still waits."""
         if self.held:
-            self._announce(self.judge.finish(self.held), origin, out)
-            self._release(self.held[-1].stop, out)
+            self._announce(self.judge.finish(self.held), call)
+            self._release(self.held[-1].stop, call.out)
 
-    def _predict(self, rows: Rows, points: np.ndarray) -> Block:
-        wrong = self.model.published.network.predict(points).classes != rows.labels
-        testimony = self.witness.hear(points, rows.labels, self.scaler.is_number)
-        user_wrong = rows.user_wrong.tolist()
+    def _assess(self, rows: Rows, points: Floats) -> Block:
+        labels, user_wrong = rows.labels.copy(), rows.user_wrong.tolist()
         return Block(
             start=rows.start,
             points=points,
-            labels=rows.labels.copy(),
+            labels=labels,
             sources=rows.sources,
-            wrong=wrong,
-            witness_wrong=testimony.wrong,
-            contradictions=testimony.contradictions,
+            built_in=self._admitted(self.model.published.network.assess(points, labels)),
+            testimony=self._hear(points, labels),
             user_errors=user_wrong.count(1),
             user_predictions=user_wrong.count(1) + user_wrong.count(0),
         )
 
-    def _announce(self, findings: list[Finding], origin: Origin, out: Output) -> None:
+    def _hear(self, points: Floats, labels: np.ndarray) -> Testimony | None:
+        if self.witness is None:
+            return None
+        heard = self.witness.hear(points, labels, self.scaler.is_number)
+        return Testimony(self._admitted(heard.live), self._admitted(heard.lagging))
+
+    def _admitted(self, opinion: Opinion) -> Opinion:
+        if "distance" not in self.judge.settings.without:
+            return opinion
+        errors = opinion.errors
+        return Opinion(opinion.classes, np.ceil(opinion.doubts), errors, errors, errors)
+
+    def _call_witness(self, lessons: list[Block], blocks: list[Block]) -> None:
+        """If records come in order, train a witness on `lessons` and hear it on `blocks`."""
+        if "witness" in self.judge.settings.without or not lessons:
+            return
+        for stretch in (Stretch(lessons), Stretch(blocks)):  # Both, so that no burst can decide.
+            if not comes_in_order(stretch.points, stretch.labels):
+                return
+        self.witness = Witness.untrained(lessons[0].points.shape[1])
+        for block in _WARM_UP_PASSES * lessons:
+            self._hear(block.points, block.labels)
+        self.witness.catch_up()
+        for block in blocks:
+            block.testimony = self._hear(block.points, block.labels)
+        self.judge.suspicion.forget_groups()
+
+    def _redeploy(self, rows: Rows) -> Rows:
+        """Forget the errors of the user's earlier model, up to its last row in this block."""
+        for block in self.held:
+            block.user_errors = block.user_predictions = 0
+        self.judge.habits.user_errors = Baseline()
+        self.judge.suspicion.user_errors.clear(rows.start)
+        self.alarms = Alarms(on_records=self.alarms.on_records)
+        is_earlier = np.arange(len(rows)) < np.flatnonzero(rows.redeployed)[-1]
+        return replace(rows, user_wrong=np.where(is_earlier, np.nan, rows.user_wrong))
+
+    def _raise_alarms(self, block: Block, rows: Rows, call: Call) -> bool:
+        """Run the published detectors and take the readings. True if RRBM-DD fired."""
+        if len(rows.user_wrong):
+            watched = rows.user_wrong
+            error_rate = block.user_errors / (block.user_predictions or np.nan)
+        else:
+            watched, error_rate = np.ceil(block.built_in.doubts), block.built_in.errors / len(rows)
+        moved = self.alarms.watch_records(call.origin, block.start, block.points, block.labels)
+        if alarms := self.alarms.watch_errors(call.origin, block.start, watched) + moved:
+            call.out.events += sorted(alarms, key=attrgetter("position"))
+        signals = error_rate, self.alarms.reconstruction_error, self.label_noise
+        call.out.readings.append(Reading(block.stop - 1, *signals))
+        return bool(moved)
+
+    def _announce(self, findings: list[Finding], call: Call) -> None:
         for finding in findings:
-            event = event_for(finding, origin, self.held[-1].stop - 1)
-            out.events.append(event)
+            event = event_for(finding, call.origin, self.held[-1].stop - 1, call.intake)
+            call.out.events.append(event)
             self.router.note(finding, event.id)
 
     def _release(self, position: int, out: Output) -> None:
         """Route the blocks before `position`, and learn from their clean rows."""
         while self.held and self.held[0].stop <= position:
             block = self.held.pop(0)
-            clean = self.router.route(block, out.routes)
             self.judge.trust(block)
-            if block.start >= self.model.learned_until:
-                self.model.learn(block.points[clean], block.labels[clean])
+            self._teach(block, self.router.route(block, out.routes))
+
+    def _teach(self, block: Block, rows: np.ndarray | slice) -> None:
+        if block.start >= self.model.learned_until:
+            self.model.learn(
+                block.points[rows], block.labels[rows], self.judge.habits.noise.allowance
+            )
+            self.model.learned_until = block.stop

@@ -25,6 +25,8 @@ class Event(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     detector: str | None = None
     attack: Attack | None = None
     sources: tuple[str, ...]
+    features: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
     evidence: dict[str, float]
     summary: str
     at_end: bool = False

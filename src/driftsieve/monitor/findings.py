@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
+from driftsieve.monitor.campaigns import Lens
 from driftsieve.monitor.events import Attack
 
 
@@ -11,7 +12,10 @@ class Kind(StrEnum):
     LABELS_CONTRADICT = auto()
     DATA_MOVED = auto()
     DRIFT = auto()
+    OUT_OF_RANGE = auto()
     CAMPAIGN = auto()
+    CLASS_CAMPAIGN = auto()
+    SOURCE_CAMPAIGN = auto()
     SHORT_CAMPAIGN = auto()
     BURST = auto()
     PASSED = auto()
@@ -26,7 +30,12 @@ class Finding:
     kind: Kind
     onset: int
     evidence: dict[str, float] = field(default_factory=dict)
-    sources: tuple[str, ...] = ()
     stop: int | None = None
     """The position after an attack's last row, once that is known."""
     attack: Attack | None = None
+    sources: tuple[str, ...] = ()
+    inputs: tuple[int, ...] = ()
+    classes: tuple[int, ...] = ()
+    """The inputs and the classes that moved, most first."""
+    quarantine: Lens | None = None
+    """Its hits are kept out of the clean records."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from driftsieve.monitor.deployments import Deployments
 from driftsieve.monitor.output import Rejected
 from driftsieve.monitor.settings import MonitorSettings
 from driftsieve.streams.batch import Batch
@@ -32,6 +33,8 @@ class Rows:
     """1 where the user's model erred and NaN where it gave no prediction; empty without one."""
     sources: list[str] = field(default_factory=list)
     """Empty without a source field."""
+    redeployed: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, np.bool_))
+    """Where another version of the user's model takes over; empty without a version field."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -43,6 +46,7 @@ class Rows:
             self.labels[start:stop],
             self.user_wrong[start:stop],
             self.sources[start:stop],
+            self.redeployed[start:stop],
         )
 
     def followed_by(self, later: "Rows") -> "Rows":
@@ -57,6 +61,7 @@ class Rows:
             np.concatenate([self.labels, later.labels]),
             np.concatenate([self.user_wrong, later.user_wrong]),
             self.sources + later.sources,
+            np.concatenate([self.redeployed, later.redeployed]),
         )
 
 
@@ -65,6 +70,7 @@ class Intake:
     features: FeatureEncoder = field(default_factory=FeatureEncoder)
     classes: ClassEncoder = field(default_factory=ClassEncoder)
     waiting: Rows = field(default_factory=Rows)
+    deployments: Deployments = field(default_factory=Deployments)
 
     @property
     def position(self) -> int:
@@ -91,6 +97,10 @@ class Intake:
                 rows.user_wrong = self._errors(predictions, labels)
             if settings.source is not None:
                 rows.sources = _spelt(read_names(batch.column(settings.source)))
+            if settings.model_version is not None:
+                versions = _spelt(read_names(batch.column(settings.model_version)))
+                rows.redeployed, others = self.deployments.follow(versions)
+                rows.user_wrong[others] = np.nan
             self.waiting = self.waiting.followed_by(rows)
         return rejected
 

@@ -1,217 +1,246 @@
-"""Raises warnings, keeps each open until a verdict, and follows named attacks to their end."""
+"""Opens an inquiry on suspicion, warns, and keeps the warning open until a verdict."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from driftsieve.learners.averaged import AveragedNetwork
-from driftsieve.monitor.blocks import BLOCK_ROWS, Block, since
+from driftsieve.monitor.blocks import BLOCK_ROWS, Block, Stretch, since
 from driftsieve.monitor.built_in import BuiltInModel
+from driftsieve.monitor.burst_proof import could_be_a_burst, prove_finished_attack, standing_out
+from driftsieve.monitor.campaign_proof import cutoff, prove_campaign
+from driftsieve.monitor.campaigns import CONTRADICTED, Campaign, Lens
 from driftsieve.monitor.challenger import Challenger
+from driftsieve.monitor.drift_proof import prove_drift, prove_out_of_range, recovers
 from driftsieve.monitor.findings import Finding, Kind
 from driftsieve.monitor.habits import Habits
-from driftsieve.monitor.inquiry import FLIP_SHARE, Inquiry
-from driftsieve.monitor.signals import Baseline, Cusum, log_likelihood_ratio, rise_evidence
+from driftsieve.monitor.inquiry import Inquiry
+from driftsieve.monitor.settings import MonitorSettings
+from driftsieve.monitor.signals import LARGEST_STEP, Baseline
+from driftsieve.monitor.suspicion import NOTICEABLE, Suspicion
+from driftsieve.streams.scaling import Scaler
 
 SHORTEST_WAIT = 300
-PATIENCE = 2600
-"""How long past `longest_burst` a row or a warning can wait."""
+PATIENCE = 3100
+"""How long past `longest_burst` a row or an inquiry can wait."""
 
-_WARNING_EVIDENCE = 6.5
-_FLIP_STEP = 2.0
-_FLIP_WARNING = 8.0
-_FLIP_EVIDENCE = 20.0
-_CONTRADICTED_BLOCK = 10.0
+_SLOW_WAIT = 1700
+_NOISY = 0.1
+_WARNING_MARGIN = 2.0
 _ENDED_EVIDENCE = 10.0
 _DATA_MOVED_ROWS = 400
+_ECHO_ROWS = 2500
+"""RRBM-DD may answer a change this late, when it was still settling from the one before."""
 
 
 @dataclass
-class OpenWarning:
-    position: int
+class OpenInquiry:
     onset: int
-    cause: Kind
+    opened: int
     challenger: Challenger
-
-
-@dataclass
-class Campaign:
-    """An instance attack that has been named and has not ended."""
-
-    onset: int
-    sources: tuple[str, ...]
-    usual_rate: float
-    attacked_rate: float
-    """The witness's rates of contradictions before the campaign and during it."""
-    calm: Cusum
-
-    def calm_evidence(self, contradictions: int, rows: int) -> float:
-        """The evidence that the rate has fallen most of the way back."""
-        attacked = min(max(self.attacked_rate, self.usual_rate + 0.01), 0.99)
-        calm = self.usual_rate + 0.15 * (attacked - self.usual_rate)
-        return log_likelihood_ratio(contradictions, rows, attacked, calm)
+    has_warned: bool = False
 
 
 @dataclass
 class Judge:
-    longest_burst: int
+    settings: MonitorSettings
     habits: Habits = field(default_factory=Habits)
-    errors: Cusum = field(default_factory=Cusum)
-    user_errors: Cusum = field(default_factory=Cusum)
-    flips: Cusum = field(default_factory=Cusum)
-    warning: OpenWarning | None = None
+    suspicion: Suspicion = field(default_factory=Suspicion)
+    inquiry: OpenInquiry | None = None
     campaign: Campaign | None = None
     settled_until: int = 0
     """Earlier rows belong to a verdict, so they are no evidence and no habit."""
 
-    def start_at(self, position: int) -> None:
+    def start_at(self, position: int, *, flips_too: bool = True) -> None:
         """Leave all that happened before `position` behind."""
         self.settled_until = position
-        for cusum in (self.errors, self.user_errors, self.flips):
-            cusum.clear(position)
+        self.suspicion.clear(position, flips_too=flips_too)
 
     def doubts_from(self, now: int) -> int:
         """The position from which rows must go on waiting for their route."""
-        starts = [now - SHORTEST_WAIT, self.errors.since, self.flips.since]
-        if self.warning:
-            starts.append(self.warning.onset)
+        # Under label noise or in a rare class a drift shows slowly, and must not be learned unseen.
+        is_slow = self.habits.noise.allowance > _NOISY or self.habits.has_rare_classes
+        starts = [now - (_SLOW_WAIT if is_slow else SHORTEST_WAIT), self.suspicion.earliest(now)]
+        if self.inquiry:
+            starts.append(self.inquiry.onset)
         if self.campaign:
             starts.append(self.campaign.calm.since)
-        return max(min(starts) - BLOCK_ROWS, now - self.longest_burst - PATIENCE)
+        return max(min(starts) - BLOCK_ROWS, now - self.settings.longest_burst - PATIENCE)
 
     def trust(self, block: Block) -> None:
         """Learn the stream's habits from a block that is leaving."""
         if block.start >= self.settled_until:
             self.habits.learn(block)
+            if not self.campaign:
+                self.habits.keep_sample(block)
+                self.suspicion.learn_groups(block)
 
-    def hear(self, held: list[Block], model: BuiltInModel, data_moved: bool) -> list[Finding]:
+    def hear(
+        self, held: list[Block], model: BuiltInModel, scaler: Scaler, data_moved: bool
+    ) -> list[Finding]:
         """Weigh the newest of the held blocks. A drift hands the challenger to `model`."""
-        findings = []
-        self._weigh(held[-1])
-        if self.campaign and self.campaign.calm.evidence >= _ENDED_EVIDENCE:
-            findings.append(self._end_campaign(self.campaign, held))
-        if self.warning:
-            self.warning.challenger.compete(held[-1])
-            self.warning.challenger.study(since(held, self.warning.onset))
-            findings += self._try_verdict(self.warning, held, model)
+        findings, now = self._weigh(held), held[-1].stop
+        evidence, cause = self.suspicion.strongest()
+        is_unsettled = self.campaign or now - self.settled_until <= _ECHO_ROWS
+        data_moved = data_moved and not is_unsettled and "rrbm-dd" not in self.settings.without
+        if self.inquiry:
+            self.inquiry.challenger.face(since(held, self.inquiry.onset))
+        elif evidence >= NOTICEABLE or data_moved:
+            onset = min(self.suspicion.earliest(now), now - data_moved * _DATA_MOVED_ROWS)
+            self.inquiry = _opened(
+                since(held, max(onset, self.settled_until)), model, self.habits.noise.allowance
+            )
         else:
-            findings += self._try_warning(held, model, data_moved)
-        return findings
+            return findings
+
+        opened, inquiry = self.inquiry, self._look(self.inquiry, held)
+        is_alarming = evidence >= self.settings.proof - _WARNING_MARGIN
+        warning = cause if is_alarming else Kind.DATA_MOVED if data_moved else None
+        # A warning states the habits as they were, so it is worded before a verdict changes them.
+        unsaid = [] if opened.has_warned else [inquiry.tentative(warning or cause, opened.onset)]
+        if verdict := self._decide(opened, inquiry, held, model, scaler):
+            self.inquiry = None
+            return findings + unsaid + verdict
+        if warning and unsaid:
+            opened.has_warned = True
+            return findings + unsaid
+        return findings + self._close_if_due(opened, inquiry, held)
 
     def finish(self, held: list[Block]) -> list[Finding]:
         """Close an open warning at the end of a file."""
-        if self.warning is None:
+        opened, self.inquiry = self.inquiry, None
+        if opened is None or not opened.has_warned:
             return []
-        inquiry = self._inquiry(self.warning, held)
-        finding = inquiry.finding(Kind.CUT_SHORT, self.warning.onset)
-        self.warning = None
-        return [finding]
+        inquiry = self._look(opened, held)
+        finding = inquiry.tentative(Kind.CUT_SHORT, opened.onset)
+        return [replace(finding, quarantine=Lens(cutoff(inquiry)))]
 
-    def _weigh(self, block: Block) -> None:
-        habits = self.habits
-        errors = int(np.count_nonzero(block.wrong))
-        self.errors.add(_error_evidence(habits.errors, errors, len(block.wrong)), block.stop)
-        self.user_errors.add(
-            _error_evidence(habits.user_errors, block.user_errors, block.user_predictions),
-            block.stop,
-        )
-        usual, counts = habits.contradictions, (block.contradictions, block.sure_rows)
+    def _weigh(self, held: list[Block]) -> list[Finding]:
+        block = held[-1]
+        self.suspicion.weigh(block, self.habits)
+        self.habits.noise.add(block, is_quiet=not (self.campaign or self.inquiry))
         if self.campaign:
-            self.flips.clear(block.stop)
-            step = self.campaign.calm_evidence(*counts) / usual.dispersion
-            self.campaign.calm.add(min(step, _FLIP_STEP), block.stop)
+            self.campaign.weigh(Stretch([block]), self.habits.nimble.contradictions.rate)
+            if self.campaign.calm.evidence >= _ENDED_EVIDENCE:
+                return [self._end(self.campaign, held)]
         else:
-            # Steps are capped so that no burst, however bad, adds up to a campaign.
-            step = rise_evidence(usual, *counts, FLIP_SHARE)
-            self.flips.add(min(step, _FLIP_STEP), block.stop)
+            self.suspicion.weigh_flips(block, self.habits)
+            if "groups" not in self.settings.without:
+                self.suspicion.weigh_groups(block, self.habits)
+        return []
 
-    def _try_warning(
-        self, held: list[Block], model: BuiltInModel, data_moved: bool
+    def _decide(
+        self,
+        opened: OpenInquiry,
+        inquiry: Inquiry,
+        held: list[Block],
+        model: BuiltInModel,
+        scaler: Scaler,
     ) -> list[Finding]:
-        now = held[-1].stop
-        rising = max(self.errors, self.user_errors, key=lambda cusum: cusum.evidence)
-        if rising.evidence >= _WARNING_EVIDENCE:
-            cause, onset = Kind.ERRORS_ROSE, rising.since
-        elif self.flips.evidence >= _FLIP_WARNING or self._is_contradicted(held[-1]):
-            cause, onset = Kind.LABELS_CONTRADICT, min(self.flips.since, held[-1].start)
-        elif data_moved and not self.campaign and now - self.settled_until > 2 * _DATA_MOVED_ROWS:
-            cause, onset = Kind.DATA_MOVED, now - _DATA_MOVED_ROWS
-        else:
-            return []
-        doubtful = since(held, onset)
-        challenger = Challenger(AveragedNetwork.starting_from(model.published.network))
-        for count, block in enumerate(doubtful, 1):
-            challenger.compete(block)
-            challenger.study(doubtful[:count])
-        self.warning = OpenWarning(now - 1, doubtful[0].start, cause, challenger)
-        return [self._inquiry(self.warning, held).finding(cause, self.warning.onset)]
-
-    def _try_verdict(
-        self, warning: OpenWarning, held: list[Block], model: BuiltInModel
-    ) -> list[Finding]:
-        inquiry = self._inquiry(warning, held)
         now = inquiry.now
-        if finding := inquiry.drift():
-            model.adopt(warning.challenger.learner, now)
-            self.habits.take_level_of(held[-3:])
-            recent = warning.challenger.contest(now - 3 * BLOCK_ROWS)
-            self.habits.errors.restart(recent.error_rate, recent.rows // BLOCK_ROWS)
+        if outstanding := standing_out(inquiry):
+            if finding := prove_finished_attack(inquiry, *outstanding):
+                self.start_at(now)
+                ended = Finding(Kind.ATTACK_ENDED, finding.onset, {}, finding.stop, finding.attack)
+                return [finding, replace(ended, sources=finding.sources)]
+            run = outstanding[0]
+            if held[-1].testimony and could_be_a_burst(inquiry, run) and now - run.stop < 300:
+                return []
+        if finding := prove_out_of_range(inquiry, scaler):
+            # The model keeps its weights: on their new scale the features may mean what they did.
+            model.adopt(model.learner, now)
+            self.habits.take_level_of(held[-1:])
+            self.habits.sample = []
             self.start_at(now)
-            findings = [finding]
-        elif finding := inquiry.finished_attack():
-            self.start_at(now)
-            findings = [finding, replace(finding, kind=Kind.ATTACK_ENDED, evidence={})]
-        elif self._flips_proven() and (finding := inquiry.campaign(self.flips.since)):
-            rates = self.habits.contradictions.ceiling, finding.evidence["contradiction_rate"]
-            self.campaign = Campaign(finding.onset, finding.sources, *rates, Cusum(since=now))
-            self.habits.take_level_of(since(held, finding.onset + BLOCK_ROWS))
-            self.start_at(now)
-            findings = [finding]
-        elif now - warning.position > self.longest_burst + PATIENCE:
-            findings = [inquiry.finding(Kind.UNEXPLAINED, warning.onset)]
-            self.habits.take_level_of(held[-10:])
-            self.start_at(now)
-        elif self._has_passed(warning, inquiry):
-            unharmed = warning.cause is Kind.DATA_MOVED and not inquiry.errors_rose
-            kind = Kind.MODEL_STILL_RIGHT if unharmed else Kind.PASSED
-            findings = [inquiry.finding(kind, warning.onset)]
-            self.errors.clear(now)
-            self.user_errors.clear(now)
-        else:
-            return []
-        self.warning = None
+            return [finding]
+        # A challenger gains a little on any stream that has seasons, under attack or not.
+        may_be_flips = bool(self.habits.live) and not inquiry.witness_is_relearning
+        is_building = self.suspicion.flips.evidence >= self.settings.proof / 2
+        if not (may_be_flips and is_building) and (finding := prove_drift(inquiry)):
+            self._accept_drift(opened.challenger, held, model, of_witness=not may_be_flips)
+            return [finding]
+        for lens, usual, start in self._lasting_doubts(now):
+            if proved := prove_campaign(inquiry, lens, usual, start):
+                finding, self.campaign = proved
+                self.habits.take_level_of(since(held, finding.onset + BLOCK_ROWS))
+                self.start_at(now)
+                return [finding]
+        return []
+
+    def _accept_drift(
+        self, challenger: Challenger, held: list[Block], model: BuiltInModel, *, of_witness: bool
+    ) -> None:
+        now, habits = held[-1].stop, self.habits
+        model.adopt(challenger.learner, now)
+        habits.take_level_of(held[-3:], of_witness=of_witness)
+        recent = challenger.contest(now - 3 * BLOCK_ROWS)
+        habits.built_in.errors.restart(recent.error_rate, blocks=2)
+        habits.built_in.contradictions.restart(recent.contradiction_rate, blocks=2)
+        habits.sample = []
+        self.suspicion.forget_groups()
+        self.start_at(now, flips_too=of_witness)
+
+    def _lasting_doubts(self, now: int) -> Iterator[tuple[Lens, Baseline, int]]:
+        """The evidence of a campaign that no single burst could have built up."""
+        burst_blocks = self.settings.longest_burst // BLOCK_ROWS + 2
+        needed = max(self.settings.proof, LARGEST_STEP * burst_blocks + 1)
+        suspicion, usual = self.suspicion, self.habits.nimble
+        if (source := suspicion.sources.leader).evidence >= needed:
+            yield Lens(0.0, sources=("",)), usual.errors, source.since
+        is_old = now - suspicion.flips.since >= PATIENCE - 5 * BLOCK_ROWS
+        if suspicion.flips.evidence >= (self.settings.proof if is_old else needed):
+            yield CONTRADICTED, usual.contradictions, suspicion.flips.since
+        elif (aimed := suspicion.classes.leader).evidence >= needed:
+            rate = suspicion.classes.usual_rate(aimed.group)
+            lens = Lens(suspicion.classes.least_doubt, predicted=aimed.group)
+            yield lens, Baseline(rate, blocks=10), aimed.since
+
+    def _close_if_due(
+        self, opened: OpenInquiry, inquiry: Inquiry, held: list[Block]
+    ) -> list[Finding]:
+        now, suspicion = inquiry.now, self.suspicion
+        deadline = now - self.settings.longest_burst - PATIENCE
+        if opened.onset < deadline and inquiry.errors_rose and inquiry.run.stop == now:
+            # A rise that began late in an inquiry gets its full time.
+            opened.onset = max(opened.onset, inquiry.run.start)
+        is_overdue = opened.onset < deadline
+        if not is_overdue:
+            if opened.has_warned and now - opened.opened <= SHORTEST_WAIT:
+                return []
+            if inquiry.errors_rose and inquiry.run.is_over(now):
+                suspicion.errors.clear(now)
+            is_promising = recovers(inquiry, opened.challenger.contest(opened.onset), part=0.4)
+            if suspicion.strongest()[0] > 0.5 or (
+                is_promising and not inquiry.run.is_over(now) and inquiry.errors_rose
+            ):
+                return []
+        findings = (
+            [inquiry.undecided(opened.onset, is_overdue=is_overdue)] if opened.has_warned else []
+        )
+        self.inquiry = None
+        if is_overdue:
+            self.habits.take_level_of(held[-15:])
+            self.suspicion.clear(now)
         return findings
 
-    def _is_contradicted(self, block: Block) -> bool:
-        evidence = self.habits.contradictions.excess(block.contradictions, block.sure_rows)
-        return evidence >= _CONTRADICTED_BLOCK
-
-    def _flips_proven(self) -> bool:
-        burst_blocks = self.longest_burst // BLOCK_ROWS + 2
-        return self.flips.evidence >= max(_FLIP_EVIDENCE, _FLIP_STEP * (burst_blocks + 1))
-
-    def _has_passed(self, warning: OpenWarning, inquiry: Inquiry) -> bool:
-        if inquiry.now - warning.position <= SHORTEST_WAIT or self.flips.evidence > _FLIP_STEP:
-            return False
-        built_in_is_calm = inquiry.is_over or self.errors.evidence == 0
-        return built_in_is_calm and self.user_errors.evidence < _WARNING_EVIDENCE
-
-    def _end_campaign(self, campaign: Campaign, held: list[Block]) -> Finding:
-        stop = campaign.calm.since
-        self.campaign = None
-        if self.warning is None:
+    def _end(self, campaign: Campaign, held: list[Block]) -> Finding:
+        stop, self.campaign = campaign.calm.since, None
+        if self.inquiry is None:
             self.habits.take_level_of(since(held, stop))
             self.start_at(held[-1].stop)
         else:
-            self.habits.contradictions.restart(campaign.usual_rate, blocks=3)
             self.settled_until = max(self.settled_until, stop)
-        return Finding(Kind.ATTACK_ENDED, campaign.onset, {}, campaign.sources, stop, "instance")
+            self.suspicion.flips.clear(held[-1].stop)
+        evidence = {"strength": campaign.strength}
+        sources = campaign.lens.sources
+        return Finding(Kind.ATTACK_ENDED, campaign.onset, evidence, stop, "instance", sources)
 
-    def _inquiry(self, warning: OpenWarning, held: list[Block]) -> Inquiry:
-        blocks = since(held, max(warning.onset - BLOCK_ROWS, self.settled_until))
-        return Inquiry(blocks, self.habits, warning.challenger, self.longest_burst)
+    def _look(self, opened: OpenInquiry, held: list[Block]) -> Inquiry:
+        start = max(opened.onset - BLOCK_ROWS, min(self.settled_until, held[-1].start))
+        return Inquiry(Stretch(since(held, start)), self.habits, opened.challenger, self.settings)
 
 
-def _error_evidence(usual: Baseline, errors: int, rows: int) -> float:
-    # A model that errs often needs a larger rise to be told from chance in the same time.
-    return rise_evidence(usual, errors, rows, spoilt=0.04 + 0.15 * usual.rate)
+def _opened(doubtful: list[Block], model: BuiltInModel, noise: float) -> OpenInquiry:
+    challenger = Challenger(AveragedNetwork.starting_from(model.published.network), noise)
+    for count in range(1, len(doubtful) + 1):
+        challenger.face(doubtful[:count])
+    return OpenInquiry(doubtful[0].start, doubtful[-1].stop, challenger)

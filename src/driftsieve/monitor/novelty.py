@@ -1,8 +1,10 @@
-"""Tells an attacker's burst from the short visits of another kind that some streams have."""
+"""Whether records come in order, and the short visits of another kind that such streams have."""
 
 import numpy as np
 
-from driftsieve.monitor.blocks import Block, Flags, stack_points
+from driftsieve.learners.network import Classes, Floats
+from driftsieve.monitor.blocks import Flags, Stretch
+from driftsieve.monitor.signals import guessing_error
 
 _IN_ORDER = 0.75
 _UNFAMILIAR = 2.5
@@ -10,20 +12,34 @@ _UNUSUAL = 0.9
 _ONE_CLASS = 0.9
 
 
-def is_natural_visit(blocks: list[Block], inside: Flags, wrong: Flags) -> bool:
+def comes_in_order(points: Floats, labels: Classes) -> bool:
+    """Whether a record resembles the one before it, in its features or in its label."""
+    changes = np.count_nonzero(np.diff(labels))
+    by_chance = len(labels) * guessing_error(labels)
+    # The margin keeps a few rows of a rare class from deciding.
+    return _features_in_order(points) or bool(changes + 10 < _IN_ORDER * by_chance)
+
+
+def is_natural_visit(held: Stretch, inside: Flags, spoilt: Flags) -> bool:
     """Whether a run brought unfamiliar records to a stream whose records come in runs anyway.
 
     Network traffic does this all day. There, only wrong labels on familiar records show malice.
     """
-    points = stack_points(blocks).astype(np.float64)
-    around, spoilt = points[~inside], inside & wrong
-    if not spoilt.any():
-        return True
-    # Von Neumann's ratio: 1 for independent records, less where neighbours resemble each other.
-    step_variance = np.square(np.diff(around, axis=0)).mean(axis=0).sum() / 2
-    if step_variance > _IN_ORDER * around.var(axis=0).sum():
+    if held.blocks[-1].testimony is None:
         return False
-    shift = np.abs(points[spoilt].mean(axis=0) - around.mean(axis=0)).max(initial=0)
-    labels = np.concatenate([block.labels for block in blocks])[spoilt]
-    one_class = np.bincount(labels).max() >= _ONE_CLASS * len(labels)
-    return bool(shift > (_UNUSUAL if one_class else _UNFAMILIAR))
+    points = held.points.astype(np.float64)
+    shift = np.abs(points[spoilt].mean(axis=0) - points[~inside].mean(axis=0)).max(initial=0)
+    if is_one_class(held.labels[spoilt]):
+        return bool(shift > _UNUSUAL)
+    return bool(shift > _UNFAMILIAR) and comes_in_order(held.points[inside], held.labels[inside])
+
+
+def is_one_class(labels: Classes) -> bool:
+    return bool(np.bincount(labels).max() >= _ONE_CLASS * len(labels))
+
+
+def _features_in_order(points: Floats) -> bool:
+    """Von Neumann's ratio is 1 for independent records, and less where neighbours are alike."""
+    exact = points.astype(np.float64)
+    step_variance = np.square(np.diff(exact, axis=0)).mean(axis=0).sum() / 2
+    return bool(step_variance < _IN_ORDER * exact.var(axis=0).sum())

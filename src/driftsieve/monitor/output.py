@@ -57,6 +57,8 @@ class Reading(NamedTuple):
     position: int
     error_rate: float
     reconstruction_error: float
+    label_noise: float
+    """The estimated share of wrong labels over the last few thousand records."""
 
 
 @dataclass(slots=True)

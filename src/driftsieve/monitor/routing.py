@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from driftsieve.monitor.blocks import BLOCK_ROWS, Block, Flags
+from driftsieve.monitor.blocks import BLOCK_ROWS, Block, Flags, Stretch
+from driftsieve.monitor.campaigns import Lens
 from driftsieve.monitor.findings import Finding, Kind
 from driftsieve.monitor.output import Route
 
@@ -17,6 +18,7 @@ class NamedAttack:
     event_id: str
     onset: int
     stop: int | None
+    lens: Lens
     whole_run: bool
     """Every row from onset to stop is the attacker's, not only those with a doubtful label."""
 
@@ -24,9 +26,8 @@ class NamedAttack:
         positions = np.arange(block.start, block.stop)
         stop = block.stop if self.stop is None else self.stop
         near = (positions >= self.onset - _EDGE_ROWS) & (positions < stop + _EDGE_ROWS)
-        if self.whole_run:
-            return ((positions >= self.onset) & (positions < stop)) | (near & block.wrong)
-        return near & block.wrong & block.witness_wrong
+        inside = (positions >= self.onset) & (positions < stop)
+        return (near & self.lens.hits(Stretch([block]))) | (inside & self.whole_run)
 
 
 @dataclass
@@ -35,9 +36,9 @@ class Router:
 
     def note(self, finding: Finding, event_id: str) -> None:
         """Start or stop quarantining, if the finding calls for it."""
-        if finding.kind in (Kind.CAMPAIGN, Kind.SHORT_CAMPAIGN, Kind.BURST, Kind.CUT_SHORT):
+        if lens := finding.quarantine:
             whole_run = finding.kind is Kind.BURST
-            self.attacks.append(NamedAttack(event_id, finding.onset, finding.stop, whole_run))
+            self.attacks.append(NamedAttack(event_id, finding.onset, finding.stop, lens, whole_run))
         elif finding.kind is Kind.ATTACK_ENDED:
             for attack in self.attacks:
                 if attack.stop is None and attack.onset == finding.onset:

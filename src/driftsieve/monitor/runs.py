@@ -6,7 +6,15 @@ from typing import NamedTuple
 from driftsieve.compiled import kernel
 from driftsieve.monitor.blocks import Flags
 
-_SPOILT_SHARES = (0.04, 0.1, 0.2, 0.35, 0.6, 0.9)
+OVER_EVIDENCE = 6.0
+SEARCH_COST = 8.0
+"""What it is worth in evidence to pick a run's start, end and rate after the fact."""
+SHORTEST_RUN = 40
+
+_QUIET_ROWS = 200
+_SPOILT_SHARES = (0.01, 0.04, 0.1, 0.2, 0.35, 0.6, 0.9)
+_COST_OF_AN_END = 4.0
+"""A run that stops has one more free choice than one that goes on, and must earn it."""
 
 
 class Run(NamedTuple):
@@ -24,6 +32,9 @@ class Run(NamedTuple):
     def rows(self) -> int:
         return self.stop - self.start
 
+    def is_over(self, now: int) -> bool:
+        return now - self.stop >= _QUIET_ROWS and self.over >= OVER_EVIDENCE
+
 
 def likeliest_run(wrong: Flags, first_position: int, usual_rate: float) -> Run:
     start, stop, evidence, over = _likeliest_run(wrong, usual_rate)
@@ -35,6 +46,7 @@ def likeliest_run(wrong: Flags, first_position: int, usual_rate: float) -> Run:
 def _likeliest_run(wrong: Flags, usual_rate: float) -> tuple[int, int, float, float]:
     """Kadane's greatest sum of log-likelihood ratios, for each of a few raised rates."""
     best_start, best_stop, best, over = 0, 0, 0.0, 0.0
+    lasting_start, lasting = 0, 0.0
     for spoilt in _SPOILT_SHARES:
         if_wrong = math.log1p(spoilt * (1 - usual_rate) / usual_rate)
         if_right = math.log1p(-spoilt)
@@ -45,8 +57,12 @@ def _likeliest_run(wrong: Flags, usual_rate: float) -> tuple[int, int, float, fl
             after += step
             if total <= 0:
                 start, total = row + 1, 0.0
-            elif total > best:
+            elif total > best and row + 1 - start >= SHORTEST_RUN:
                 best_start, best_stop, best, after, improved = start, row + 1, total, 0.0, True
         if improved:
             over = -after
+        if total > lasting and len(wrong) - start >= SHORTEST_RUN:
+            lasting_start, lasting = start, total
+    if lasting > max(best - _COST_OF_AN_END, 0):
+        return lasting_start, len(wrong), lasting, 0.0
     return best_start, best_stop, best, over

@@ -20,7 +20,7 @@ class ErrorSample:
     def add(self, block: Block, version: Version) -> None:
         before = block.start * self.per_thousand // 1000
         quota = (block.start + BLOCK_ROWS) * self.per_thousand // 1000 - before
-        if quota and len(rows := block.wrong.nonzero()[0][:quota]):
+        if quota and len(rows := block.built_in.doubts.nonzero()[0][:quota]):
             points = block.points[rows, : version.network.inputs]
             self._picks.append((version, block.start + rows, points))
 

@@ -1,8 +1,22 @@
 """Everything besides the records that decides a monitor's output."""
 
+import math
+from typing import Literal, get_args
+
 import msgspec
 
 from driftsieve.errors import InputError
+
+Evidence = Literal["challenger", "distance", "witness", "rrbm-dd", "groups"]
+EVIDENCE: tuple[Evidence, ...] = get_args(Evidence)
+
+_LIMITS = {
+    "warm_up": (500, 20_000),
+    "longest_burst": (50, 5000),
+    "false_verdicts_per_million": (1e-6, 1000),
+    "epsilon_sample": (0, 1000),
+}
+_LOOKS_PER_MILLION = 10_000
 
 
 class MonitorSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -16,6 +30,8 @@ class MonitorSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
     """The prediction of the user's model. Without it, the built-in network is watched."""
     source: str | None = None
     """Who sent or labelled the record. Poisoning verdicts name the suspected values."""
+    model_version: str | None = None
+    """The version of the user's model. A new value restarts the baseline of its errors."""
     id: str | None = None
     time: str | None = None
     ignore: tuple[str, ...] = ()
@@ -23,26 +39,40 @@ class MonitorSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
     """Records that are trusted, to learn the stream from, before any is judged."""
     longest_burst: int = 400
     """The longest run of records that an attacker can control whole."""
+    false_verdicts_per_million: float = 1.0
+    """The tolerated false `drift` verdicts per million records, and as many false `poisoning`."""
+    without: tuple[Evidence, ...] = ()
+    """Evidence that verdicts must do without, to measure what each part earns."""
     epsilon_sample: int = 100
     """The most misclassified rows per thousand records that go to the verifier. 0 sends none."""
 
     def __post_init__(self) -> None:
-        limits = {"warm_up": (500, 20_000), "longest_burst": (50, 5000)}
-        for name, (least, most) in (limits | {"epsilon_sample": (0, 1000)}).items():
+        for name, (least, most) in _LIMITS.items():
             value = getattr(self, name)
             if not least <= value <= most:
                 raise InputError(f"{name} must be between {least} and {most}, got {value}")
         if self.warm_up % 100:
             raise InputError(f"warm_up must be a multiple of 100, got {self.warm_up}")
+        if self.model_version is not None and self.prediction is None:
+            raise InputError("a model version field needs a prediction field")
         named = self.non_features
         for field in named:
             if named.count(field) > 1:
                 raise InputError(f"the field {field!r} is given more than one part to play")
 
     @property
+    def proof(self) -> float:
+        """The log-likelihood ratio that a verdict needs.
+
+        Evidence is looked at after each hundred records, and by chance alone a cumulative sum
+        reaches this level at most once in as many looks as its exponential.
+        """
+        return math.log(_LOOKS_PER_MILLION / self.false_verdicts_per_million)
+
+    @property
     def non_features(self) -> list[str]:
         """The fields that the models never see as inputs."""
-        parts = (self.label, self.prediction, self.source, self.id, self.time)
+        parts = (self.label, self.prediction, self.model_version, self.source, self.id, self.time)
         return [field for field in parts if field is not None] + sorted(set(self.ignore))
 
     def changes_in(self, other: "MonitorSettings") -> list[str]:

@@ -1,15 +1,20 @@
 """Rates that are watched for a rise, against a baseline that follows the stream's own habits."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import numpy as np
+
+from driftsieve.learners.network import Classes
 from driftsieve.monitor.blocks import BLOCK_ROWS
 
+LARGEST_STEP = 2.0
+"""The most evidence of a campaign that one block can give, so that no burst adds up to one."""
+
 _RATE_MEMORY = 30
+_FALLING_MEMORY = 10
 _DISPERSION_MEMORY = 100
-_SMOOTHING = 0.3
-_SMOOTHED_VARIANCE = _SMOOTHING / (2 - _SMOOTHING)
-_LEAST_RATE = 0.003
+_LEAST_RATE = 0.002
 _GREATEST_RATE = 0.97
 
 
@@ -20,20 +25,40 @@ def log_likelihood_ratio(hits: float, trials: float, rate: float, alternative: f
     )
 
 
+def guessing_error(labels: Classes) -> float:
+    """The error rate of guessing each class as often as it occurs."""
+    return 1 - int(np.square(np.bincount(labels)).sum()) / len(labels) ** 2
+
+
+@dataclass
+class Wander:
+    """How much more a smoothed rate varies than it would for coin tosses."""
+
+    smoothing: float
+    residual: float = 0.0
+    spread: float = 1.0
+    blocks: int = 3
+
+    def learn(self, residual: float) -> None:
+        self.residual += self.smoothing * (residual - self.residual)
+        # Only excursions upwards count: a model that is still learning is not erratic.
+        excursion = 2 * max(self.residual, 0) ** 2 * (2 - self.smoothing) / self.smoothing
+        self.blocks = min(self.blocks + 1, _DISPERSION_MEMORY)
+        self.spread += (min(excursion, 20 * max(self.spread, 1)) - self.spread) / self.blocks
+
+
 @dataclass
 class Baseline:
     """A rate over trusted blocks, and how far more it wanders than coin tosses would."""
 
     rate: float = 0.0
     blocks: int = 0
-    wander: float = 0.0
-    spread: float = 1.0
-    spread_blocks: int = 3
+    wander: Wander = field(default_factory=lambda: Wander(smoothing=0.3))
 
     @property
     def dispersion(self) -> float:
         """About 1 for independent errors, and 10 or more where they come in runs."""
-        return max(self.spread, 1.0)
+        return max(self.wander.spread, 1.0)
 
     @property
     def ceiling(self) -> float:
@@ -48,11 +73,10 @@ class Baseline:
         if self.blocks:
             rate = self._bounded(self.rate)
             residual = (hits - trials * rate) / math.sqrt(trials * rate * (1 - rate) + 1)
-            self.wander += _SMOOTHING * (residual - self.wander)
-            # Only excursions upwards count: a model that is still learning is not erratic.
-            excursion = 2 * max(self.wander, 0) ** 2 / _SMOOTHED_VARIANCE
-            self.spread_blocks = min(self.spread_blocks + 1, _DISPERSION_MEMORY)
-            self.spread += (min(excursion, 20 * self.dispersion) - self.spread) / self.spread_blocks
+            self.wander.learn(residual)
+            if self.wander.residual < -math.sqrt(self.dispersion):
+                # A rate that is clearly falling must not hide the next rise behind its past.
+                self.blocks = min(self.blocks, _FALLING_MEMORY)
         self.blocks = min(self.blocks + 1, _RATE_MEMORY)
         self.rate += (hits / trials - self.rate) / self.blocks
 
@@ -65,7 +89,7 @@ class Baseline:
 
     def restart(self, rate: float, blocks: int) -> None:
         """Take a new level that was measured over `blocks`, and keep the stream's habits."""
-        self.rate, self.blocks, self.wander = rate, blocks, 0.0
+        self.rate, self.blocks, self.wander.residual = rate, blocks, 0.0
 
     @staticmethod
     def _bounded(rate: float) -> float:

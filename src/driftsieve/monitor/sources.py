@@ -8,12 +8,11 @@ from itertools import compress
 from driftsieve.monitor.blocks import Flags
 from driftsieve.monitor.signals import log_likelihood_ratio
 
-_EVIDENCE = 7.0
-_LEAST_RATIO = 2.0
+_LEAST_RATIO = 1.5
 _MOST_NAMED = 20
 
 
-def suspects(sources: Sequence[str], bad: Flags) -> tuple[str, ...]:
+def suspects(sources: Sequence[str], bad: Flags, proof: float) -> tuple[str, ...]:
     """The sources whose rows are bad far more often than those of the rest, worst first.
 
     Only the rows passed in are counted, so memory does not grow with the number of sources.
@@ -21,7 +20,7 @@ def suspects(sources: Sequence[str], bad: Flags) -> tuple[str, ...]:
     sent = Counter(sources)
     spoilt = Counter(compress(sources, bad.tolist()))
     rest_sent, rest_spoilt = sent.total(), spoilt.total()
-    needed = _EVIDENCE + math.log(max(len(sent), 1))
+    needed = proof + math.log(max(len(sent), 1))
     evidence = {}
     for source, count in spoilt.items():
         rate = (count + 0.5) / (sent[source] + 1)

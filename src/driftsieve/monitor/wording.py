@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from driftsieve.monitor.events import Event, EventType, Origin
 from driftsieve.monitor.findings import Finding, Kind
+from driftsieve.monitor.intake import Intake
 
 _DIGITS = 4
 _RISE = "from {usual_error_rate:.1%} to {error_rate:.1%}"
@@ -29,11 +30,27 @@ _WORDINGS = {
         f"The world changed near record {{onset:,}}: errors went {_RISE}, and a retrained model "
         "errs on {challenger_error_rate:.1%}, so retrain on the clean records from there on.",
     ),
+    Kind.OUT_OF_RANGE: _Wording(
+        "drift",
+        f"Features left their usual range near record {{onset:,}} and errors went {_RISE}, so "
+        "check their units upstream and, if the change is meant, retrain.",
+    ),
     Kind.CAMPAIGN: _Wording(
         "poisoning",
-        "Since record {onset:,}, {contradiction_rate:.0%} of the most clear-cut records carry the "
-        "wrong label (usually {usual_contradiction_rate:.0%}) and retraining does not help, so do "
-        "not retrain on them and find out who labels them.",
+        "Since record {onset:,}, about {bad_label_share:.0%} of labels are wrong in a way that "
+        "retraining cannot learn, so do not retrain on them and find out who labels them.",
+    ),
+    Kind.CLASS_CAMPAIGN: _Wording(
+        "poisoning",
+        "Since record {onset:,}, {contradiction_rate:.0%} of the clear cases of one class carry "
+        "another label (usually {usual_contradiction_rate:.0%}) and retraining does not help, so "
+        "do not retrain on them and find out who labels them.",
+    ),
+    Kind.SOURCE_CAMPAIGN: _Wording(
+        "poisoning",
+        "Since record {onset:,}, {contradiction_rate:.0%} of the labels from the suspected sources "
+        "are wrong (usually {usual_contradiction_rate:.0%}) while the others' are not, so do not "
+        "retrain on them and cut those sources off.",
     ),
     Kind.SHORT_CAMPAIGN: _Wording(
         "poisoning",
@@ -55,7 +72,7 @@ _WORDINGS = {
     ),
     Kind.MODEL_STILL_RIGHT: _Wording(
         "undecided",
-        "The records changed near record {onset:,} but the model is no worse; do nothing.",
+        "The records changed near record {onset:,} but the model is hardly worse; do nothing.",
     ),
     Kind.CUT_SHORT: _Wording(
         "undecided",
@@ -70,7 +87,7 @@ _WORDINGS = {
 }
 
 
-def event_for(finding: Finding, origin: Origin, position: int) -> Event:
+def event_for(finding: Finding, origin: Origin, position: int, intake: Intake) -> Event:
     wording = _WORDINGS[finding.kind]
     evidence = dict(finding.evidence)
     if finding.stop is not None:
@@ -81,6 +98,8 @@ def event_for(finding: Finding, origin: Origin, position: int) -> Event:
         onset=finding.onset,
         attack=finding.attack,
         sources=finding.sources,
+        features=tuple(dict.fromkeys(map(intake.features.field_of, finding.inputs))),
+        classes=tuple(list(intake.classes.numbers)[number] for number in finding.classes),
         evidence={name: round(float(value), _DIGITS) for name, value in evidence.items()},
         summary=wording.summary.format(onset=finding.onset, **evidence),
     )

@@ -43,7 +43,7 @@ def chart_svg(report: Report) -> str:
     """An inline SVG element. It holds no text that came from the data."""
     with rc_context(_STYLE):  # type: ignore[arg-type]
         page = _Page(report)
-        positions, error_rate, reconstruction = report.timeline.signals()
+        positions, error_rate, reconstruction, _ = report.timeline.signals()
         if report.injections:
             page.injections(page.panel(0.42, "What the demo really did (hidden from the monitor)"))
         page.verdicts(page.panel(0.75, "What driftsieve said"))

@@ -1,9 +1,12 @@
 """One self-contained page: no scripts, and nothing fetched."""
 
+from operator import attrgetter
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from driftsieve.monitor.alarms import DETECTORS_ON_ERRORS
 from driftsieve.reports.chart import COLOURS, chart_svg
+from driftsieve.reports.evidence import evidence_of
 from driftsieve.reports.report import Report, counted
 
 _MOST_CARDS = 6
@@ -20,12 +23,16 @@ def render(report: Report) -> bytes:
     )
     environment.filters |= {"counted": counted, "grouped": "{:,}".format}
     # Where there are too many verdicts to lead with, attacks come first.
-    leading = (report.cases("poisoning") + report.cases("drift"))[:_MOST_CARDS]
+    decided = report.cases("poisoning") + report.cases("drift")
+    listed = (decided + report.cases("undecided"))[:_MOST_TABLE_ROWS]
+    by_position = attrgetter("verdict.position")
     page = environment.get_template("report.html").render(
         report=report,
-        cards=sorted(leading, key=lambda case: case.verdict.position),
-        table=report.timeline.cases[:_MOST_TABLE_ROWS],
+        cards=sorted(decided[:_MOST_CARDS], key=by_position),
+        more_cards=max(len(decided) - _MOST_CARDS, 0),
+        table=sorted(listed, key=by_position),
         classic_alarms=sum(len(report.timeline.alarms[name]) for name in DETECTORS_ON_ERRORS),
+        evidence_of=evidence_of,
         colours=COLOURS,
         chart=chart_svg(report) if report.rows > report.warm_up else None,
     )

@@ -1,5 +1,6 @@
 """The events file and the report, as `scan` and `demo` both write them."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -32,15 +33,23 @@ class Audience:
 
 
 @contextmanager
-def audience(activity: str, report: Report, events: Path, page: Path) -> Iterator[Audience]:
+def audience(
+    activity: str, report: Report, events: Path, page: Path, others: Sequence[Path | None] = ()
+) -> Iterator[Audience]:
     """Opens both files at once, so that a bad path fails before the work and not after it."""
     with atomic_output(events) as events_file, atomic_output(page) as page_file:
-        with Terminal(activity) as terminal:
+        with Terminal(
+            activity, to_stderr=any(map(_is_stdout, (events, page, *others)))
+        ) as terminal:
             yield Audience(terminal, report, events_file)
         page_file.write(render(report))
     terminal.conclude(report)
     terminal.say(f"Events: {events}")
     terminal.say(f"Report: {page}")
+
+
+def _is_stdout(path: Path | None) -> bool:
+    return path is not None and path.exists() and os.path.samestat(path.stat(), os.fstat(1))
 
 
 def check_distinct(paths: dict[str, Path | None]) -> None:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from driftsieve.reports.timeline import Case, Timeline
 
 _JUDGED_ROWS_NEEDED = 1000
@@ -32,6 +34,12 @@ class Report:
 
     def cases(self, *kinds: str) -> list[Case]:
         return [case for case in self.timeline.cases if case.verdict.type in kinds]
+
+    @property
+    def label_noise(self) -> float | None:
+        """The median estimate, which a campaign in a minority of the stream does not move."""
+        *_, estimates = self.timeline.signals()
+        return float(np.median(estimates)) if len(estimates) else None
 
     @property
     def headline(self) -> str:

@@ -13,13 +13,16 @@ from driftsieve.monitor.events import Event
 from driftsieve.reports.report import Report, counted
 
 _STYLES = {"warning": "yellow", "drift": "bold blue", "poisoning": "bold red", "ended": "green"}
+_COLUMNS_WIDTH = 70
 
 
 class Terminal:
     """A progress bar while it is entered, where the output is a terminal."""
 
-    def __init__(self, activity: str) -> None:
-        self._console = console = Console(highlight=False, markup=False, emoji=False)
+    def __init__(self, activity: str, *, to_stderr: bool = False) -> None:
+        self._console = console = Console(
+            stderr=to_stderr, highlight=False, markup=False, emoji=False
+        )
         self._progress = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
@@ -53,10 +56,12 @@ class Terminal:
                 continue
             kind = f"{event.type} ({event.attack})" if event.type == "poisoning" else event.type
             summary = event.summary
+            if event.features:
+                summary += f" Features that moved: {', '.join(event.features)}."
             if event.sources:
                 summary += f" Suspected sources: {', '.join(event.sources)}."
             cells = (f"{event.position:>9,}", f"{kind:<20}", printable(summary))
-            if self._console.is_terminal:
+            if self._console.is_terminal and self._console.width >= _COLUMNS_WIDTH:
                 row = Table.grid(padding=(0, 2))
                 for width in (9, 20):
                     row.add_column(min_width=width, no_wrap=True)
@@ -70,3 +75,5 @@ class Terminal:
             self.say(f"Note: {note}", "yellow")
         self.say(report.headline, "bold")
         self.say(f"{counted(report.rows, 'record')} read, {report.quarantined:,} quarantined.")
+        if report.label_noise is not None:
+            self.say(f"Standing label noise: about {report.label_noise:.0%}.")

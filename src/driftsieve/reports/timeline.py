@@ -89,7 +89,7 @@ class Timeline:
             self.epsilon, self._epsilon_stride = self.epsilon[::2], 2 * self._epsilon_stride
 
     def signals(self) -> NDArray[np.float64]:
-        """Three rows of means over equal stretches: position, error rate, reconstruction error."""
+        """For each field of a reading, its means over equal stretches of the stream."""
         used = self._counts[:, 0] > 0
         counts = np.where(self._counts[used] > 0, self._counts[used], np.nan)
         return np.asarray((self._sums[used] / counts).T)

@@ -123,7 +123,7 @@ class _Attacker:
                 # Whether a batch has an empty column depends on how the stream was cut.
                 if name not in (self.label, *self.keep) and column.null_count < len(column)
             }
-            return _overwrite(batch, rows, changes), rows[_differ(batch, rows, changes)]
+            return overwrite(batch, rows, changes), rows[_differ(batch, rows, changes)]
         if attack.kind == "concept" and self.adversarial_rows:
             if self.made_up is None:
                 self.made_up = self.adversarial_rows(self.rng, attack.start, attack.length)
@@ -133,7 +133,7 @@ class _Attacker:
             codes, names = read_classes(clean.column(self.label))
             rows = rows[codes[rows] != NO_TEXT]
             changes = {self.label: self._other_labels([names[c] for c in codes[rows]], classes)}
-        return _overwrite(batch, rows, changes), rows
+        return overwrite(batch, rows, changes), rows
 
     def _other_labels(self, names: list[str], classes: dict[str, pa.Scalar]) -> pa.Array:
         if len(classes) < 2:
@@ -160,7 +160,8 @@ def _note_classes(classes: dict[str, pa.Scalar], column: pa.Array) -> None:
             classes.setdefault(names[codes[row]], column[row])
 
 
-def _overwrite(batch: Batch, rows: NDArray[np.int64], changes: dict[str, pa.Array]) -> Batch:
+def overwrite(batch: Batch, rows: NDArray[np.int64], changes: dict[str, pa.Array]) -> Batch:
+    """`batch` with new values for some columns at `rows`."""
     order = np.arange(len(batch))
     order[rows] = len(batch) + np.arange(len(rows))
     before = Batch({name: batch.column(name) for name in changes}, len(batch))

@@ -60,6 +60,14 @@ class FeatureEncoder:
                 values[chosen[rows], rows] = 1.0
         return np.ascontiguousarray(values.T)
 
+    def field_of(self, wanted: int) -> str:
+        """The field that feeds an input."""
+        return next(
+            name
+            for name, inputs in self.fields.items()
+            if wanted in (inputs.number, inputs.other, *inputs.categories.values())
+        )
+
     def remarks(self) -> list[str]:
         """Fields that were probably not meant to be read the way they were."""
         remarks = []

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.random import Generator
 from numpy.typing import NDArray
 
@@ -97,6 +98,15 @@ class GeneratedStream:
             if np.mean(labels != real.label(points)) >= _LEAST_CONTRADICTION:
                 return self._batch(points, labels)
         raise InputError(f"found no concept that contradicts the one at position {position}")
+
+    def arrays_of(self, batch: Batch) -> tuple[Points, Labels]:
+        """Rows of this stream in the form that its concepts take."""
+        *features, labels = batch.columns.values()
+        numbers = [
+            pc.utf8_slice_codeunits(column, 1) if column.type == pa.string() else column
+            for column in features
+        ]
+        return np.column_stack([each.cast(pa.float64()) for each in numbers]), labels.to_numpy()
 
     def _stages(self, positions: NDArray[np.int64]) -> NDArray[np.float64]:
         """How many drifts lie behind each position, with a fraction for one under way."""

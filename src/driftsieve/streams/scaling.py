@@ -11,11 +11,16 @@ from driftsieve.compiled import kernel
 CLIP = 5.0
 _MEMORY = 20_000
 _PRIOR_ROWS = 100
+_FLAT_VARIANCE = 0.01
 _LARGEST = 1e150
 _NORMAL_RANGE = 4.65
 """From the 1st to the 99th percentile of a normal distribution, in deviations."""
 
-_SCALE = np.dtype([("centre", "f8"), ("spread", "f8"), ("rows", "f8"), ("is_number", "?")])
+_SCALE = np.dtype(
+    [("centre", "f8"), ("spread", "f8"), ("rows", "f8"), ("lost_rows", "i8"), ("is_number", "?")]
+)
+
+_INDICATOR = (0, 1, 0, 0, False)
 
 
 @dataclass
@@ -37,19 +42,31 @@ class Scaler:
             return
         added = np.zeros(values.shape[1] - len(self.scales), _SCALE)
         for index, column in enumerate(range(len(self.scales), values.shape[1])):
-            if is_number[column]:
-                numbers = values[:, column].clip(-_LARGEST, _LARGEST)
-                low, middle, high = np.nanquantile(numbers, [0.01, 0.5, 0.99], method="nearest")
-                added[index] = (middle, (high - low) / _NORMAL_RANGE, _PRIOR_ROWS, True)
-            else:
-                added[index] = (0, 1, 0, False)
+            added[index] = _first_scale(values[:, column]) if is_number[column] else _INDICATOR
         self.scales = np.concatenate([self.scales, added])
+
+    def lost_for(self, least_rows: int, most_rows: int) -> list[int]:
+        """The inputs whose values have varied for about that long while their scores could not."""
+        lost = self.scales["lost_rows"]
+        return np.flatnonzero((least_rows <= lost) & (lost <= most_rows)).tolist()
+
+    def restart(self, columns: list[int], values: NDArray[np.float64]) -> None:
+        """Forget these inputs' past, and scale them by `values`."""
+        for column in columns:
+            if not np.isnan(values[:, column]).all():
+                self.scales[column] = _first_scale(values[:, column])
 
     def scale(self, values: NDArray[np.float64]) -> NDArray[np.float32]:
         """Score a mini-batch, then learn from it."""
         scores = np.empty((len(values), len(self.scales)), np.float32)
         _scale(self.scales, np.ascontiguousarray(values), scores)
         return scores
+
+
+def _first_scale(values: NDArray[np.float64]) -> tuple[float, float, int, int, bool]:
+    numbers = values.clip(-_LARGEST, _LARGEST)
+    low, middle, high = np.nanquantile(numbers, [0.01, 0.5, 0.99], method="nearest")
+    return middle, (high - low) / _NORMAL_RANGE, _PRIOR_ROWS, 0, True
 
 
 @kernel
@@ -61,6 +78,7 @@ def _scale(
         centre = scale["centre"]
         inverse = 1 / scale["spread"] if scale["spread"] > 0 else 0.0
         count = total = squares = 0.0
+        low, high = np.inf, -np.inf
         for row in range(len(values)):
             value = values[row, column]
             score = 0.0
@@ -71,11 +89,16 @@ def _scale(
                     scale["spread"], scale["rows"] = abs(deviation) / CLIP, _PRIOR_ROWS
                     inverse = 1 / scale["spread"]
                 score = min(max(deviation * inverse, -CLIP), CLIP)
+                low, high = min(low, value), max(high, value)
                 count += 1
                 total += score
                 squares += score * score
             scores[row, column] = score
         if scale["is_number"] and count:
+            mean_square = squares / count
+            is_flat = mean_square - (total / count) ** 2 < _FLAT_VARIANCE
+            is_lost = high > low and (is_flat or mean_square > (0.9 * CLIP) ** 2)
+            scale["lost_rows"] = scale["lost_rows"] + len(values) if is_lost else 0
             scale["rows"] = rows = min(scale["rows"] + count, _MEMORY)
             scale["centre"] += scale["spread"] * total / rows
             scale["spread"] *= math.sqrt(1 + (squares - count) / rows)

@@ -40,10 +40,10 @@ class Connection(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         common = {"bootstrap.servers": ",".join(self.servers), "client.id": "driftsieve"}
         return common | {"logger": _client_log} | (settings or {})
 
-    def check(self) -> None:
-        """Fail soon if no broker answers. The clients themselves would retry for ever."""
+    def check(self) -> Any:
+        """The cluster's metadata. Fails soon if no broker answers."""
         try:
-            Producer(self.config()).list_topics(timeout=_CONNECT_SECONDS)
+            return Producer(self.config()).list_topics(timeout=_CONNECT_SECONDS)
         except KafkaException as error:
             raise BrokerError(
                 f"no Kafka broker answered at {self.bootstrap} within {_CONNECT_SECONDS:.0f} "

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from concurrent.futures import wait
 
-from confluent_kafka import KafkaException, Producer
+from confluent_kafka import KafkaException, Producer, TopicCollection
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
@@ -13,6 +13,7 @@ from driftsieve.topics.names import MonitorTopics, Role, check_name
 
 _DAY_MS = 24 * 60 * 60 * 1000
 _APPEAR_SECONDS = 4.0
+_DELETE_SECONDS = 5.0
 _TOPIC_SETTINGS: dict[Role, dict[str, str]] = {
     Role.STATE: {"cleanup.policy": "compact", "segment.bytes": str(16 * 2**20)},
     Role.MISCLASSIFIED: {"retention.ms": str(_DAY_MS)},
@@ -25,7 +26,9 @@ class Cluster:
     """The topics of a cluster that was reached."""
 
     def __init__(self, connection: Connection) -> None:
-        connection.check()
+        metadata = connection.check()
+        # The embedded broker names a controller that does not exist, and calls to it time out.
+        self._has_admin_calls = metadata.controller_id in metadata.brokers
         self._connection = connection
         self._admin = AdminClient(connection.config())
         # Unlike the admin client, a producer makes a broker create a topic on first use.
@@ -47,11 +50,21 @@ class Cluster:
                 raise BrokerError(f"no topic {topic!r} at {where} ({found.error.str()})")
             time.sleep(0.1)
 
+    def identity(self, topic: str, seconds: float = ANSWER_SECONDS) -> str:
+        """A topic's name, with the id that the cluster gave it where it can be asked for."""
+        if not self._has_admin_calls:
+            return topic
+        asked = self._admin.describe_topics(TopicCollection([topic]), request_timeout=seconds)
+        try:
+            return f"{topic} (id {asked[topic].result().topic_id})"
+        except KafkaException as error:
+            raise BrokerError(f"cannot look up topic {topic!r}: {reason(error)}") from error
+
     def ensure(self, topics: Mapping[str, dict[str, str]], partitions: int) -> None:
         """Make these topics exist, with their settings if new, and with enough partitions."""
         for name in topics:
             check_name(name)
-        if self._has_admin_calls():
+        if self._has_admin_calls:
             new = [NewTopic(name, partitions, config=topics[name]) for name in topics]
             # A refusal is no failure yet: the topic may exist, which is checked below.
             wait(self._admin.create_topics(new, request_timeout=ANSWER_SECONDS).values())
@@ -67,13 +80,7 @@ class Cluster:
 
     def delete(self, topics: list[str], groups: list[str]) -> None:
         """Remove topics and consumer groups, as far as the broker lets us."""
-        if self._has_admin_calls():
-            wait(self._admin.delete_topics(topics, request_timeout=ANSWER_SECONDS).values())
-            wait(
-                self._admin.delete_consumer_groups(groups, request_timeout=ANSWER_SECONDS).values()
-            )
-
-    def _has_admin_calls(self) -> bool:
-        """The embedded broker names a controller that does not exist, and calls to it time out."""
-        metadata = self._admin.list_topics(timeout=ANSWER_SECONDS)
-        return metadata.controller_id in metadata.brokers
+        if self._has_admin_calls:
+            deleted = self._admin.delete_topics(topics, request_timeout=_DELETE_SECONDS)
+            left = self._admin.delete_consumer_groups(groups, request_timeout=_DELETE_SECONDS)
+            wait([*deleted.values(), *left.values()])

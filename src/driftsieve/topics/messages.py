@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftsieve.errors import InputError
+from driftsieve.monitor.incidents import Sighting
 from driftsieve.monitor.output import ModelVersion, Reading
 
 MESSAGE_FORMAT = 1
@@ -84,6 +85,12 @@ class TimelineMessage(Message):
     """On `timeline`: the signals of consecutive blocks."""
 
     readings: list[Reading]
+
+
+class SightingMessage(Message):
+    """On partition 0 of `verdicts`: a verdict or an end, for the incident desk."""
+
+    sighting: Sighting
 
 
 Expected = TypeVar("Expected", bound=Message)

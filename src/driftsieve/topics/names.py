@@ -15,6 +15,7 @@ _LONGEST_MONITOR = 220
 
 class Role(StrEnum):
     EVENTS = "events"
+    INCIDENTS = "incidents"
     CLEAN = "clean"
     QUARANTINE = "quarantine"
     DEAD_LETTER = "dead-letter"
@@ -22,6 +23,7 @@ class Role(StrEnum):
     MODELS = "models"
     EPSILON = "epsilon"
     TIMELINE = "timeline"
+    VERDICTS = "verdicts"
     STATE = "state"
 
 

@@ -2,32 +2,45 @@
 
 import time
 from collections.abc import Iterator
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
-from driftsieve.topics.connection import ANSWER_SECONDS, BrokerError, Connection, reason
+from driftsieve.topics.connection import BrokerError, Connection, reason
+from driftsieve.topics.patience import Patience
 
-_PATIENCE_SECONDS = 60.0
+_ATTEMPT_SECONDS = 3.0
 _CHUNK_RECORDS = 2000
+_REFUSALS = (
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError._UNKNOWN_PARTITION,
+)
 
 
 class Record(NamedTuple):
     """The fields of a Kafka record that driftsieve uses. aiokafka's records have them too."""
 
     offset: int
+    timestamp: int
     key: bytes | None
     value: bytes | None
     headers: list[tuple[str, bytes | None]]
 
     @classmethod
     def of(cls, message: Message) -> "Record":
-        headers = list(message.headers() or ())
-        return cls(message.offset() or 0, message.key(), message.value(), headers)  # type: ignore[arg-type]
+        headers: Any = []
+        # The protocol wants header names in UTF-8, and no client can pass on those that are not.
+        with suppress(UnicodeDecodeError, SystemError):
+            headers = message.headers() or []
+        offset, timestamp = message.offset() or 0, message.timestamp()[1]
+        return cls(offset, timestamp, message.key(), message.value(), headers)
 
 
 class Reader:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, patience: Patience | None = None) -> None:
+        self._patience = patience or Patience()
         settings = {
             # The client insists on a group, though it never joins or commits.
             "group.id": "driftsieve.readers",
@@ -46,10 +59,15 @@ class Reader:
     def extent(self, topic: str, partition: int) -> range:
         """The offsets that the partition retains."""
         place = TopicPartition(topic, partition)
-        try:
-            return range(*self._consumer.get_watermark_offsets(place, ANSWER_SECONDS))
-        except KafkaException as error:
-            raise _unreadable(topic, partition, reason(error)) from error
+        for _ in self._patience.attempts(f"look at {topic} partition {partition}"):
+            try:
+                if ends := self._consumer.get_watermark_offsets(place, _ATTEMPT_SECONDS):
+                    return range(*ends)
+            except KafkaException as error:
+                if error.args[0].code() in _REFUSALS:
+                    raise _unreadable(topic, partition, reason(error)) from error
+                time.sleep(0.1)
+        raise AssertionError("patience ends by raising")
 
     def chunks(self, topic: str, partition: int, offsets: range) -> Iterator[list[Record]]:
         """The committed records that remain at these offsets, in order. One read at a time."""
@@ -76,18 +94,17 @@ class Reader:
         return [record for chunk in self.chunks(topic, partition, offsets) for record in chunk]
 
     def _messages(self, topic: str, partition: int) -> Iterator[Message]:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        while time.monotonic() < deadline:
-            if (message := self._consumer.poll(0.2)) is None:
-                continue
+        while True:
+            message = self._consumer.poll(0)
+            if message is None:
+                attempts = self._patience.attempts(f"read {topic} partition {partition}")
+                message = next(m for _ in attempts if (m := self._consumer.poll(0.2)) is not None)
             if (error := message.error()) is None:
                 yield message
-                deadline = time.monotonic() + _PATIENCE_SECONDS
             elif error.code() == KafkaError._PARTITION_EOF:
                 return
-            else:
+            elif error.code() in _REFUSALS or error.fatal():
                 raise _unreadable(topic, partition, error.str())
-        raise _unreadable(topic, partition, f"no answer in {_PATIENCE_SECONDS:.0f} seconds")
 
 
 def _unreadable(topic: str, partition: int, cause: str) -> BrokerError:

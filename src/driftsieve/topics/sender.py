@@ -1,11 +1,11 @@
 """A producer that keeps order and never loses a failure."""
 
-from collections.abc import Callable
-from typing import Any
+from functools import cached_property
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from driftsieve.topics.connection import BrokerError, Connection, reason
+from driftsieve.topics.patience import Patience
 
 LARGEST_VALUE = 900_000
 """Leaves room for keys and headers under a broker's default limit of about 1 MB."""
@@ -16,23 +16,25 @@ _SETTINGS = {
     "enable.idempotence": True,
     "compression.type": "lz4",
     "linger.ms": 20,
-    "delivery.timeout.ms": 60_000,
+    # No record times out by itself: `Patience` decides when to give up.
+    "delivery.timeout.ms": 0,
     "queue.buffering.max.kbytes": 65_536,
 }
 
 
 class Sender:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, patience: Patience | None = None) -> None:
         failures: list[str] = []
 
-        def note_failure(error: KafkaError, message: Message) -> None:
-            failures.append(f"{message.topic()} partition {message.partition()}: {error.str()}")
+        def note_failure(error: KafkaError | None, message: Message) -> None:
+            if error is not None:
+                failures.append(f"{message.topic()} partition {message.partition()}: {error.str()}")
 
+        self._connection, self._patience = connection, patience or Patience()
+        self._failures, self._note_failure = failures, note_failure
         # A callback for every success would cost more than the sending itself.
         reports = {"delivery.report.only.error": True, "on_delivery": note_failure}
-        self._connection, self._failures = connection, failures
         self._producer = Producer(connection.config(_SETTINGS | reports))
-        self._tracked: Producer | None = None
 
     def send(
         self,
@@ -42,37 +44,45 @@ class Sender:
         key: bytes | None = None,
         headers: Headers | None = None,
     ) -> None:
-        """Queue a record, waiting while the queue is full."""
-        while True:
-            try:
-                return self._producer.produce(topic, value, key, partition, headers=headers)
-            except BufferError:
-                self.check(timeout=0.05)
-            except KafkaException as error:
-                raise BrokerError(f"cannot write to {topic}: {reason(error)}") from error
+        """Queue a record, first waiting for the queue to drain if it is full."""
+        try:
+            self._producer.produce(topic, value, key, partition, headers=headers)
+        except BufferError:
+            self.flush()
+            self.send(topic, partition, value, key, headers)
+        except KafkaException as error:
+            raise BrokerError(f"cannot write to {topic}: {reason(error)}") from error
 
     def send_and_wait(self, topic: str, partition: int, values: list[bytes]) -> list[int]:
         """Deliver records at once, and return their offsets."""
-        if self._tracked is None:
-            self._tracked = Producer(self._connection.config(_SETTINGS))
-        reports: list[tuple[Any, Message]] = []
-        report: Callable[..., None] = lambda *result: reports.append(result)  # noqa: E731
-        for value in values:
-            self._tracked.produce(topic, value, partition=partition, on_delivery=report)
-        self._tracked.flush()
-        for error, _ in reports:
-            if error is not None:
-                raise BrokerError(f"cannot write to {topic} partition {partition}: {error.str()}")
-        return [message.offset() or 0 for _, message in reports]
+        offsets = []
 
-    def check(self, timeout: float = 0.0) -> None:
+        def note(error: KafkaError | None, message: Message) -> None:
+            self._note_failure(error, message)
+            offsets.append(message.offset() or 0)
+
+        for value in values:
+            self._reporting_producer.produce(topic, value, partition=partition, on_delivery=note)
+        self._drain(self._reporting_producer)
+        return offsets
+
+    def check(self) -> None:
         """Raise if any record so far could not be delivered."""
-        self._producer.poll(timeout)
+        self._producer.poll(0)
         if self._failures:
             raise BrokerError(f"cannot write to {self._failures[0]}")
 
     def flush(self) -> None:
         """Return only when the broker has every record."""
-        while self._producer.flush(0.2):
+        self._drain(self._producer)
+
+    @cached_property
+    def _reporting_producer(self) -> Producer:
+        return Producer(self._connection.config(_SETTINGS))
+
+    def _drain(self, producer: Producer) -> None:
+        for _ in self._patience.attempts("deliver records"):
+            undelivered = producer.flush(0.2)
             self.check()
-        self.check()
+            if not undelivered:
+                return

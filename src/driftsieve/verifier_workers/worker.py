@@ -2,7 +2,6 @@
 
 import logging
 import signal
-import threading
 import time
 from collections import defaultdict
 from contextlib import closing, suppress
@@ -18,6 +17,7 @@ from driftsieve.metrics_server import serve_metrics
 from driftsieve.topics.connection import BrokerError, Connection
 from driftsieve.topics.messages import EpsilonMessage, MisclassifiedMessage, ModelMessage, decode
 from driftsieve.topics.names import VERIFIER_GROUP, MonitorTopics, Role, pattern_for
+from driftsieve.topics.patience import Patience
 from driftsieve.topics.reader import Reader
 from driftsieve.topics.sender import Sender
 from driftsieve.verifier_workers.measuring import Measurer
@@ -43,7 +43,8 @@ class Worker:
     def __init__(self, connection: Connection, monitors: list[str], measurer: Measurer) -> None:
         self._pattern = pattern_for(Role.MISCLASSIFIED, monitors)
         self._connection, self._measurer = connection, measurer
-        self._sender, self._reader = Sender(connection), Reader(connection)
+        self._patience = patience = Patience(endless=True)
+        self._sender, self._reader = Sender(connection, patience), Reader(connection, patience)
         self._registry = CollectorRegistry()
         self._rows = Counter(
             "driftsieve_verifier_rows",
@@ -57,15 +58,14 @@ class Worker:
 
     def run(self, metrics_host: str, metrics_port: int | None, group: str = VERIFIER_GROUP) -> None:
         """Work until SIGINT or SIGTERM."""
-        stopping = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: stopping.set())
+            signal.signal(number, lambda *_: self._patience.stop())
         serve_metrics(self._registry, metrics_host, metrics_port, WORKER_PORT)
         consumer = Consumer(self._connection.config(_CONSUMER_SETTINGS | {"group.id": group}))
         with closing(consumer), closing(self._reader):
             consumer.subscribe([self._pattern])
             log.info("verifying on %s", self._measurer.device)
-            while not stopping.is_set():
+            while not self._patience.is_stopping:
                 if self._answer(consumer.consume(_MESSAGES_AT_ONCE, timeout=0.2)):
                     self._sender.flush()
                     # A commit fails in a rebalance. The next owner then repeats the same values.

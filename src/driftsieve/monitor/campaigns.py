@@ -1,0 +1,71 @@
+"""An instance attack that goes on: where it shows, which rows it costs, and when it has stopped."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftsieve.monitor.blocks import Flags, Stretch
+from driftsieve.monitor.signals import LARGEST_STEP, Baseline, Cusum, log_likelihood_ratio
+
+
+@dataclass(frozen=True)
+class Lens:
+    """Looks at all rows, those of one predicted class or those of some sources."""
+
+    least_doubt: float
+    predicted: int | None = None
+    sources: tuple[str, ...] = ()
+
+    def members(self, stretch: Stretch) -> Flags:
+        if self.sources:
+            return np.array([source in self.sources for source in stretch.sources])
+        if self.predicted is not None:
+            return np.asarray(stretch.nimble_classes == self.predicted)
+        return np.ones(stretch.stop - stretch.start, np.bool_)
+
+    def hits(self, stretch: Stretch) -> Flags:
+        """The members whose labels are doubted more than `least_doubt`."""
+        return self.members(stretch) & (stretch.nimble_doubts > self.least_doubt)
+
+    def count(self, stretch: Stretch, start: int = 0) -> tuple[int, int]:
+        """The hits and the members from a position on."""
+        rows = stretch.rows(start)
+        return int(self.hits(stretch)[rows].sum()), int(self.members(stretch)[rows].sum())
+
+
+CONTRADICTED = Lens(0.5)
+
+
+@dataclass
+class Campaign:
+    onset: int
+    lens: Lens
+    usual_rate: float
+    attacked_rate: float
+    """The lens's rates of hits before the campaign and during it."""
+    dispersion: float
+    calm: Cusum
+    hits: int = 0
+    rows: int = 0
+    """Since the verdict."""
+
+    @property
+    def strength(self) -> float:
+        """The evidence of the rows since the verdict."""
+        return (
+            Baseline(self.usual_rate, blocks=30).excess(self.hits, max(self.rows, 1))
+            / self.dispersion
+        )
+
+    def weigh(self, block: Stretch, recent_contradictions: float) -> None:
+        """Add the evidence that the rate has fallen most of the way back."""
+        hits, rows = self.lens.count(block)
+        self.hits, self.rows = self.hits + hits, self.rows + rows
+        excess = max(self.attacked_rate - self.usual_rate, 0.005)
+        # After a drift in the campaign, the model's own contradictions come on top.
+        level = recent_contradictions if self.lens == CONTRADICTED else 0.0
+        attacked = min(max(self.usual_rate + excess, level), 0.995)
+        calm = max(attacked - 0.85 * excess, 1e-3)
+        step = log_likelihood_ratio(hits, rows, attacked, calm) / self.dispersion
+        # A source that has gone silent has stopped too.
+        self.calm.add(min(step, LARGEST_STEP) if rows else 0.1 * LARGEST_STEP, block.stop)

@@ -1,0 +1,50 @@
+"""Which inputs and classes differ between quiet rows and those of a verdict."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftsieve.monitor.blocks import Stretch
+
+_MOST_NAMED = 5
+_LEAST_CLASS_ROWS = 10
+_VARIANCE_FLOOR = 1e-3
+
+Table = NDArray[np.float64]
+
+
+def moved_inputs(before: Stretch, held: Stretch, rows: slice, *, by_class: bool) -> tuple[int, ...]:
+    """The inputs whose mean or spread changed, over all rows or, if asked, within a class."""
+    new = held.points[rows].astype(np.float64)
+    old = np.pad(
+        before.points.astype(np.float64), ((0, 0), (0, new.shape[1] - before.points.shape[1]))
+    )
+    shifts = [_z(old, new), _z(np.abs(old), np.abs(new))]
+    for label in np.unique(held.labels[rows]) if by_class else ():
+        pair = old[before.labels == label], new[held.labels[rows] == label]
+        if min(map(len, pair)) >= _LEAST_CLASS_ROWS:
+            shifts.append(_z(*pair))
+    return _foremost(np.abs(shifts).max(axis=0), least=4.0)
+
+
+def moved_classes(before: Stretch, held: Stretch, rows: slice) -> tuple[int, ...]:
+    """The classes that the model expects and is contradicted on more than it was."""
+    classes = np.arange(max(before.nimble_classes.max(), held.nimble_classes.max()) + 1)
+
+    def errors_by_class(stretch: Stretch, rows: slice) -> Table:
+        expected = stretch.nimble_classes[rows, None] == classes
+        return np.asarray(expected & (stretch.nimble_doubts[rows, None] > 0), np.float64)
+
+    return _foremost(
+        _z(errors_by_class(before, slice(None)), errors_by_class(held, rows)), least=3.0
+    )
+
+
+def _z(old: Table, new: Table) -> Table:
+    """Welch's statistic for the rise in each column's mean."""
+    variance = sum((part.var(axis=0) + _VARIANCE_FLOOR) / len(part) for part in (old, new))
+    return np.asarray((new.mean(axis=0) - old.mean(axis=0)) / np.sqrt(variance))
+
+
+def _foremost(z: Table, least: float) -> tuple[int, ...]:
+    order = np.argsort(-z.round(6), kind="stable")[:_MOST_NAMED]
+    return tuple(order[z[order] >= least].tolist())

@@ -1,0 +1,42 @@
+"""How long a component waits for a broker that has gone away."""
+
+import logging
+import time
+from collections.abc import Iterator
+
+from driftsieve.topics.connection import BrokerError
+
+_COMMAND_SECONDS = 60.0
+_STOPPING_SECONDS = 10.0
+_NOTICE_SECONDS = 10.0
+
+log = logging.getLogger(__name__)
+
+
+class Patience:
+    """A command gives up after a minute. A service waits until it is told to stop."""
+
+    def __init__(self, *, endless: bool = False) -> None:
+        self._limit = float("inf") if endless else _COMMAND_SECONDS
+        self._stop_by = float("inf")
+
+    @property
+    def is_stopping(self) -> bool:
+        return self._stop_by < float("inf")
+
+    def stop(self) -> None:
+        """Safe to call from a signal handler."""
+        self._stop_by = min(self._stop_by, time.monotonic() + _STOPPING_SECONDS)
+
+    def attempts(self, goal: str) -> Iterator[None]:
+        """Yields for as long as another attempt is allowed, then raises."""
+        started, has_said = time.monotonic(), False
+        yield
+        while (now := time.monotonic()) < min(started + self._limit, self._stop_by):
+            if not has_said and now > started + _NOTICE_SECONDS:
+                has_said = True
+                log.info("waiting for the broker, to %s", goal)
+            yield
+        raise BrokerError(
+            f"cannot {goal}: the broker did not answer for {now - started:.0f} seconds"
+        )
