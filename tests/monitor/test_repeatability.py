@@ -81,6 +81,13 @@ def test_single_records_across_the_warm_up_and_a_new_field_change_nothing():
     assert replayed([0, 1, 2, *range(950, 1120), *range(4290, 4420)], restored) == undisturbed()
 
 
+def test_one_record_a_call_changes_nothing():
+    def now_and_then_restored(monitor):
+        return restored(monitor) if monitor.position % 1234 == 0 else monitor
+
+    assert replayed(range(EVENTFUL_ROWS), now_and_then_restored) == undisturbed()
+
+
 @pytest.mark.parametrize("form", ["csv", "json", "pandas"])
 def test_the_form_of_the_records_changes_nothing(form, tmp_path):
     records, monitor, told = untidy_records(), Monitor(**SETTINGS), Told()

@@ -237,10 +237,9 @@ def test_a_redeployment_restarts_the_baseline_of_the_users_model():
     assert unaware.verdicts == []
     aware = watch(Monitor(prediction="guess", model_version="build"), batch)
     assert aware.of_type("warning") == []
-    assert not [
-        event
-        for event in aware.events
-        if event.detector in ("DDM", "ADWIN") and event.position > 6300
+    assert ["ADWIN" in {e.detector for e in told.events} for told in (unaware, aware)] == [
+        True,
+        False,
     ]
 
 

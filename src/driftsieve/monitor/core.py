@@ -7,6 +7,7 @@ import msgspec
 
 from driftsieve.errors import InputError
 from driftsieve.monitor.blocks import BLOCK_ROWS
+from driftsieve.monitor.deferral import Deferral
 from driftsieve.monitor.engine import Call, Engine
 from driftsieve.monitor.events import Origin
 from driftsieve.monitor.intake import Intake
@@ -62,6 +63,7 @@ class Monitor:
         except msgspec.ValidationError as error:
             raise InputError(f"bad monitor settings: {error}") from error
         self._state = _State(settings, Origin(name, partition))
+        self._deferral = Deferral(settings.label)
 
     @property
     def settings(self) -> MonitorSettings:
@@ -74,7 +76,7 @@ class Monitor:
     @property
     def position(self) -> int:
         """How many usable records it has taken, which is the position of the next."""
-        return self._state.intake.position
+        return self._state.intake.position + len(self._deferral.records)
 
     @property
     def routed(self) -> int:
@@ -95,9 +97,13 @@ class Monitor:
         `data` is a data frame, an Arrow table, a mapping of columns, a list of records or a
         two-dimensional array. Give `labels` if `data` has no label column.
         """
-        state, batch = self._state, Batch.of(data)
+        state = self._state
         if state.finished:
             raise InputError("this monitor has finished and takes no more records")
+        room = (BLOCK_ROWS if state.engine else self.settings.warm_up) - len(state.intake.waiting)
+        if labels is None and self._deferral.take(data, room):
+            return Output()
+        batch = Batch.of(data)
         if labels is not None:
             batch = Batch.from_columns({**batch.columns, self.settings.label: labels})
         if len(batch) and self.settings.label not in batch.columns:
@@ -109,6 +115,8 @@ class Monitor:
             rejected = state.intake.add(batch.slice(start, start + _ENCODED_ROWS), self.settings)
             call.out.rejected += [each._replace(row=start + each.row) for each in rejected]
             self._advance(call, least_rows=BLOCK_ROWS)
+        if labels is None and not call.out.rejected:
+            self._deferral.note_usable(data)
         call.out.misclassified = call.sample.by_version()
         return call.out
 
@@ -128,6 +136,7 @@ class Monitor:
 
     def remarks(self) -> list[str]:
         """Sentences on whatever in the records so far looks like a mistake in the settings."""
+        self._catch_up()
         remarks, engine = self._state.intake.features.remarks(), self._state.engine
         if engine and len(self._state.intake.classes.numbers) == 1:
             remarks.append(f"{self.settings.label!r} has only one class, so no label can be wrong.")
@@ -149,6 +158,7 @@ class Monitor:
 
     def snapshot(self) -> bytes:
         """The whole state, in a versioned and checksummed format that holds no code."""
+        self._catch_up()
         return encode_snapshot(self._state)
 
     @classmethod
@@ -159,6 +169,7 @@ class Monitor:
         """
         monitor = cls()
         monitor._state = state = decode_snapshot(snapshot, _State)
+        monitor._deferral = Deferral(state.settings.label)
         if settings is not None:
             if changes := state.settings.changes_in(settings):
                 raise InputError(
@@ -167,7 +178,14 @@ class Monitor:
             state.settings = settings
         return monitor
 
+    def _catch_up(self) -> None:
+        """Encode the deferred records. They never complete a block, so nothing comes of them."""
+        if records := self._deferral.records:
+            self._state.intake.add(Batch.from_records(records), self.settings)
+            records.clear()
+
     def _call(self) -> Call:
+        self._catch_up()
         sample = ErrorSample(self.settings.epsilon_sample)
         return Call(self._state.intake, self.origin, sample, Output())
 

@@ -99,8 +99,8 @@ class Intake:
                 rows.sources = _spelt(read_names(batch.column(settings.source)))
             if settings.model_version is not None:
                 versions = _spelt(read_names(batch.column(settings.model_version)))
-                rows.redeployed, others = self.deployments.follow(versions)
-                rows.user_wrong[others] = np.nan
+                rows.redeployed, replaced = self.deployments.follow(versions)
+                rows.user_wrong[replaced] = np.nan
             self.waiting = self.waiting.followed_by(rows)
         return rejected
 

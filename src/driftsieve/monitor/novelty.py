@@ -42,4 +42,4 @@ def _features_in_order(points: Floats) -> bool:
     """Von Neumann's ratio is 1 for independent records, and less where neighbours are alike."""
     exact = points.astype(np.float64)
     step_variance = np.square(np.diff(exact, axis=0)).mean(axis=0).sum() / 2
-    return bool(step_variance < _IN_ORDER * exact.var(axis=0).sum())
+    return bool(step_variance <= _IN_ORDER * exact.var(axis=0).sum())
