@@ -109,7 +109,7 @@ def test_hostile_text_stays_text(tmp_path):
     file = write_csv(tmp_path / "<img src=x>.csv", batch)
     options = ("--label", "label", "--source", "by", "--report", "r.html", "--no-epsilon")
     output = succeed("scan", file, *options, cwd=tmp_path)
-    assert re.search(r"Suspected sources: <script>.*\[red\]", output)
+    assert re.search(r"Suspected sources: .<script>.*\[red\]", output)
     assert "\x1b" not in output
     page = Page(tmp_path / "r.html")
     assert not {"script", "img"} & page.tags

@@ -103,7 +103,8 @@ class Inquiry:
         """A finding with its error rates and with what moved."""
         finding = Finding(kind, onset, **fields)
         stop = finding.stop or self.now
-        finding = replace(finding, evidence=self.rates(onset, stop) | evidence)
+        standing = {"bad_label_share": min(self.habits.noise.standing, 1.0)}
+        finding = replace(finding, evidence=self.rates(onset, stop) | standing | evidence)
         if not self.habits.sample:
             return finding
         before, rows = Stretch(self.habits.sample), self.held.rows(onset, stop)

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from driftsieve.monitor.alarms import DETECTORS_ON_ERRORS
 from driftsieve.reports.chart import COLOURS, chart_svg
 from driftsieve.reports.evidence import evidence_of
-from driftsieve.reports.report import Report, counted
+from driftsieve.reports.report import Report, counted, quoted
 
 _MOST_CARDS = 6
 _MOST_TABLE_ROWS = 300
@@ -21,7 +21,7 @@ def render(report: Report) -> bytes:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"counted": counted, "grouped": "{:,}".format}
+    environment.filters |= {"counted": counted, "quoted": quoted, "grouped": "{:,}".format}
     # Where there are too many verdicts to lead with, attacks come first.
     decided = report.cases("poisoning") + report.cases("drift")
     listed = (decided + report.cases("undecided"))[:_MOST_TABLE_ROWS]

@@ -62,3 +62,8 @@ class Report:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def quoted(names: Sequence[str]) -> str:
+    """In quotes, so that a source called 4 is not read as four sources."""
+    return ", ".join(f'"{name}"' for name in names)

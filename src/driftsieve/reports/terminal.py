@@ -10,7 +10,7 @@ from rich.text import Text
 
 from driftsieve.errors import printable
 from driftsieve.monitor.events import Event
-from driftsieve.reports.report import Report, counted
+from driftsieve.reports.report import Report, counted, quoted
 
 _STYLES = {"warning": "yellow", "drift": "bold blue", "poisoning": "bold red", "ended": "green"}
 _COLUMNS_WIDTH = 70
@@ -57,9 +57,9 @@ class Terminal:
             kind = f"{event.type} ({event.attack})" if event.type == "poisoning" else event.type
             summary = event.summary
             if event.features:
-                summary += f" Features that moved: {', '.join(event.features)}."
+                summary += f" Features that moved: {quoted(event.features)}."
             if event.sources:
-                summary += f" Suspected sources: {', '.join(event.sources)}."
+                summary += f" Suspected sources: {quoted(event.sources)}."
             cells = (f"{event.position:>9,}", f"{kind:<20}", printable(summary))
             if self._console.is_terminal and self._console.width >= _COLUMNS_WIDTH:
                 row = Table.grid(padding=(0, 2))
