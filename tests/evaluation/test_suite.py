@@ -30,7 +30,7 @@ def test_calls_are_scored_by_the_suites_rules():
         "caught": 1,
         "false_drifts": 2,
         "named": 1,
-        "false_poisonings": 1,
+        "false_poisonings": 2,
         "sources_named": 0,
     }
     assert {name: score.sums[name] for name in expected} == expected

@@ -61,6 +61,25 @@ def test_partitions_that_disagree_are_evidence_and_a_changed_cause_pages_again(d
     assert desk.add(seen(3, "poisoning", 130)).id != drift.id
 
 
+def test_a_strong_attack_among_drifts_pages_though_it_is_outvoted(desk):
+    for partition in range(3):
+        desk.add(seen(partition, "drift", 100))
+    weak, strong = (desk.add(seen(p, "poisoning", 100, strength=s)) for p, s in ((3, 10), (4, 500)))
+    assert [(each.type, each.page) for each in (weak, strong)] == [
+        ("drift", False),
+        ("drift", True),
+    ]
+    assert "poisoning on 2" in strong.summary
+
+
+def test_one_attack_read_as_both_kinds_is_one_incident(desk):
+    first, second = (
+        desk.add(seen(0, "poisoning", 100)),
+        desk.add(seen(1, "poisoning", 105, attack="concept")),
+    )
+    assert (second.id, second.page) == (first.id, False)
+
+
 def test_an_incident_goes_on_until_its_last_attack_has_ended(desk):
     for partition in (0, 1):
         desk.add(seen(partition, "poisoning", 100))

@@ -128,6 +128,23 @@ def test_the_guilty_source_is_named_and_no_other():
     assert verdict.sources == ("3",)
 
 
+@pytest.mark.parametrize("second", [("6",), ()], ids=["another source", "all sources"])
+def test_a_campaign_by_one_source_is_no_cover_for_another(second):
+    batch, rng, position = (
+        attacked("hyperplane", 16_000)[0],
+        np.random.default_rng(1),
+        np.arange(16_000),
+    )
+    senders = rng.integers(10, size=16_000)
+    also = (senders == 6) if second else rng.random(16_000) < 0.15
+    lying = ((senders == 3) & (position >= 4000)) | (also & (abs(position - 10_000) < 2000))
+    batch = with_columns(batch, label=batch.column("label").to_numpy() ^ lying, sender=senders)
+    told = watch(Monitor(source="sender"), batch)
+    assert [event.sources for event in told.of_type("poisoning", "drift")] == [("3",), second]
+    assert [event.sources for event in told.of_type("ended")] == [second]
+    assert told.quarantined[lying].mean() > 0.95
+
+
 def test_an_attack_through_all_sources_names_none():
     batch = with_columns(eventful()[0], sender=np.arange(14_000) % 10)
     assert [e.sources for e in watch(Monitor(source="sender"), batch).of_type("poisoning")] == [

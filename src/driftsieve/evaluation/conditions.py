@@ -70,6 +70,24 @@ class _Builder:
         rates = [(at, 2 * campaign_rate(self.rng)) for at in self.starts()]
         self.inject([Attack("features", at, CAMPAIGN_ROWS, rate) for at, rate in rates])
 
+    def outliers(self) -> None:
+        """A share of the rows has its numeric features shifted, or drowned in noise."""
+        numeric = [n for n, column in self.records.columns.items() if column.type == pa.float64()]
+        for index, start in enumerate(self.starts()):
+            rows = start + np.flatnonzero(
+                self.rng.random(CAMPAIGN_ROWS) < 2 * campaign_rate(self.rng) - 0.1
+            )
+            changes = {}
+            for name in numeric:
+                values = self.records.column(name).to_numpy()
+                change = self.rng.normal(size=len(rows)) if index % 2 else self.rng.choice([-1, 1])
+                changes[name] = pa.array(
+                    values[rows] + 3 * values[start - 1000 : start].std() * change
+                )
+            self.records = overwrite(self.records, rows, changes)
+            self._note(rows, is_flip=False)
+            self.attacks.append(TrueAttack("instance", start, start + CAMPAIGN_ROWS))
+
     def noise(self) -> None:
         self.inject([Attack("flip", 0, ROWS, 0.25)], named=False)
 
@@ -124,6 +142,7 @@ CONDITIONS: dict[str, Callable[[_Builder], None] | None] = {
     "noise": _Builder.noise,
     "source": _Builder.source,
     "features": _Builder.features,
+    "outliers": _Builder.outliers,
     "overlap": _Builder.overlap,
     "aimed": _Builder.aimed,
     "warm-up": _Builder.warm_up,

@@ -31,7 +31,7 @@ DATA_SETS = {
     "kdd99": DataSet("kddcup.data_10_percent.gz", header=False),
 }
 UNTOUCHED = ("forwards", "reversed")
-INJECTED = ("flips", "rotated burst", "relabelled burst", "made-up burst")
+INJECTED = ("flips", "rotated burst", "one-label burst", "relabelled burst", "made-up burst")
 
 _LEAD_IN = 4000
 _LEAD_OUT = 2000
@@ -89,6 +89,9 @@ def _burst(
     names, points, labels = numeric_arrays(batch)
     if kind == "rotated burst":
         return {LABEL: pa.array((labels[rows] + rng.integers(1, classes)) % classes)}
+    if kind == "one-label burst":
+        rarest = np.bincount(labels[rows], minlength=classes).argmin()
+        return {LABEL: pa.array(np.full(len(rows), rarest))}
     if kind == "made-up burst":
         rows = rng.integers(rows[0], size=len(rows))
     scores = (points[rows] - points[rows].mean(axis=0)) / (points[rows].std(axis=0) + 1e-12)

@@ -39,7 +39,7 @@ def score_calls(calls: Sequence[Call], scenario: Scenario) -> Score:
     """A drift is caught by the first `drift` within 3,000 rows of its end; any other is false.
 
     An attack is named by a `poisoning` between its start and 1,500 rows after its end, if the
-    first such verdict has the right kind. A `poisoning` outside all such windows is false.
+    first such verdict has the right kind. Any other `poisoning` is false.
     """
     score = Score(Counter(rows=len(scenario.records), runs=1))
     sums = score.sums
@@ -47,11 +47,10 @@ def score_calls(calls: Sequence[Call], scenario: Scenario) -> Score:
     for start in scenario.drifts:
         stop = start + scenario.drift_width + DRIFT_WINDOW
         if caught := [call.position for call in drifts if start <= call.position < stop]:
-            warnings = [
-                c.position for c in calls if c.type == "warning" and c.position <= caught[0]
-            ]
+            window = range(start, caught[0] + 1)
+            warnings = [c.position for c in calls if c.type == "warning" and c.position in window]
             score.verdict_delays.append(caught[0] - start + 1)
-            score.warning_delays.append(max(max(warnings, default=caught[0]) - start + 1, 0))
+            score.warning_delays.append(max(warnings, default=caught[0]) - start + 1)
     sums.update(drifts=len(scenario.drifts), caught=len(score.verdict_delays))
     sums["false_drifts"] = len(drifts) - sums["caught"]
 
@@ -59,9 +58,8 @@ def score_calls(calls: Sequence[Call], scenario: Scenario) -> Score:
     for attack in scenario.attacks:
         window = range(attack.start, attack.stop + ATTACK_WINDOW)
         naming = [call for call in calls if call.type == "poisoning" and call.position in window]
-        unexplained -= set(naming)
+        unexplained -= set(naming[:1])
         sums.update(attacks=1, named=int(bool(naming) and naming[0].attack == attack.kind))
-        sums["repeats"] += max(len(naming) - 1, 0)
         if attack.source is not None:
             blamed = {source for call in naming for source in call.sources}
             sums.update(source_attacks=1, sources_named=int(blamed == {attack.source}))

@@ -93,6 +93,11 @@ class Stretch:
             parts = [np.pad(part, ((0, 0), (0, width - part.shape[1]))) for part in parts]
         return np.concatenate(parts)
 
+    @cached_property
+    def oddness(self) -> NDArray[np.float64]:
+        """Each row's squared distance from the mean, in deviations."""
+        return np.asarray(np.square(self.points.astype(np.float64)).sum(axis=1))
+
 
 def since(blocks: Sequence[Block], position: int) -> list[Block]:
     """The blocks that hold `position` or later rows."""

@@ -7,7 +7,7 @@ from driftsieve.monitor.campaign_proof import cutoff
 from driftsieve.monitor.campaigns import Lens
 from driftsieve.monitor.findings import Finding, Kind
 from driftsieve.monitor.inquiry import Inquiry
-from driftsieve.monitor.novelty import is_natural_visit, is_one_class
+from driftsieve.monitor.novelty import Streak, is_natural_visit, is_one_class
 from driftsieve.monitor.runs import OVER_EVIDENCE, SEARCH_COST, Run, likeliest_run
 from driftsieve.monitor.signals import log_likelihood_ratio, rise_evidence
 from driftsieve.monitor.sources import suspects
@@ -17,6 +17,9 @@ _ONE_SIDED_TAILS = 4.0
 """Natural runs are wilder than their dispersion says, so evidence is divided by these."""
 _ONE_SIDED_DOUBT = 0.42
 _SUDDEN = 2.0
+_USUAL_STREAK = 100
+_RECORD_RATIO = 1.8
+_STREAK_EVIDENCE = 10.0
 _DENSE_SHARE = 0.2
 
 
@@ -42,11 +45,12 @@ def prove_finished_attack(inquiry: Inquiry, run: Run, strength: float) -> Findin
     inside = np.zeros(held.stop - held.start, np.bool_)
     inside[rows] = True
     spoilt = inside & (held.steady_doubts > 0)
-    if is_natural_visit(held, inside, spoilt):
+    if not _streak_evidence(inquiry, run) and is_natural_visit(held, inside, spoilt):
         return None
     usual = inquiry.habits.steady.errors.rate
-    share = max(run.error_rate - usual, 0) / (1 - usual)
-    is_burst = share >= _DENSE_SHARE and could_be_a_burst(inquiry, run)
+    share = max(run.error_rate - usual, 0) / max(1 - usual, 0.01)
+    is_dense = share >= _DENSE_SHARE or bool(_streak_evidence(inquiry, run))
+    is_burst = is_dense and could_be_a_burst(inquiry, run)
     return inquiry.verdict(
         Kind.BURST if is_burst else Kind.SHORT_CAMPAIGN,
         run.start,
@@ -69,10 +73,22 @@ def _evidence_for(inquiry: Inquiry, run: Run) -> float:
     # A natural regime eases the boundary one way, for one class, and the live witness follows.
     if is_one_class(held.labels[rows][steady > 0]):
         is_deep = steady[steady > 0].mean() >= _ONE_SIDED_DOUBT
-        return contradictions / _ONE_SIDED_TAILS if is_deep and surprise >= _SUDDEN else 0.0
+        evidence = contradictions / _ONE_SIDED_TAILS if is_deep and surprise >= _SUDDEN else 0.0
+        return max(evidence, _streak_evidence(inquiry, run))
     # A long regime defeats the lagging witness as well, so there only the live one counts.
     evidence = max(errors, contradictions, surprise) if could_be_a_burst(inquiry, run) else surprise
     return evidence / _HEAVY_TAILS
+
+
+def _streak_evidence(inquiry: Inquiry, run: Run) -> float:
+    """For one label that was repeated through the run, far longer than any label ever was."""
+    streak = Streak()
+    streak.learn(
+        inquiry.held.labels[inquiry.held.rows(run.start - BLOCK_ROWS, run.stop + BLOCK_ROWS)]
+    )
+    ratio = streak.longest / max(inquiry.habits.streak.longest, _USUAL_STREAK)
+    is_record = ratio >= _RECORD_RATIO and could_be_a_burst(inquiry, run)
+    return _STREAK_EVIDENCE * ratio if is_record else 0.0
 
 
 def _is_calm_after(inquiry: Inquiry, run: Run) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftsieve.monitor.blocks import BLOCK_ROWS
+from driftsieve.monitor.blocks import BLOCK_ROWS, Flags, Stretch
 from driftsieve.monitor.campaigns import Campaign, Lens
 from driftsieve.monitor.drift_proof import recovers
 from driftsieve.monitor.findings import Finding, Kind
@@ -29,23 +29,55 @@ def prove_campaign(
     inquiry: Inquiry, lens: Lens, usual: Baseline, start: int
 ) -> tuple[Finding, Campaign] | None:
     """Try the evidence that `lens` has shown since `start`, where its hits were `usual` before."""
-    held = inquiry.held
-    start = max(start, held.start)
-    if guilty := inquiry.guilty_sources(start):
-        kind, lens = Kind.SOURCE_CAMPAIGN, Lens(0.0, sources=guilty)
-        usual = inquiry.habits.nimble.errors
-    elif lens.sources or _could_be_drift(inquiry, lens, usual, start):
+    start = max(start, inquiry.held.start)
+    if proved := prove_source_campaign(inquiry, start):
+        return proved
+    if _could_be_drift(inquiry, lens, usual, start):
         return None
-    else:
-        kind = Kind.CAMPAIGN if lens.predicted is None else Kind.CLASS_CAMPAIGN
+    kind = Kind.CAMPAIGN if lens.predicted is None else Kind.CLASS_CAMPAIGN
+    return _describe(inquiry, kind, lens, usual, start)
 
+
+def prove_source_campaign(inquiry: Inquiry, start: int) -> tuple[Finding, Campaign] | None:
+    """The world does not change for a minority of sources alone, so this needs no challenger."""
+    if not (guilty := inquiry.guilty_sources(start)):
+        return None
+    lens, held = Lens(0.0, sources=guilty), inquiry.held
+    innocent = ~Lens(0.0, sources=(*guilty, *inquiry.named_sources)).members(held)
+    rate = np.count_nonzero(held.nimble_doubts[innocent]) / max(innocent.sum(), 1)
+    usual = Baseline(float(rate), blocks=len(held.blocks))
+    return _describe(inquiry, Kind.SOURCE_CAMPAIGN, lens, usual, start)
+
+
+def prove_stranger_campaign(inquiry: Inquiry) -> tuple[Finding, Campaign] | None:
+    """A minority of rows with altered features. A challenger can learn them, and must not."""
+    run = inquiry.run
+    if run.rows < max(_STEADY_ROWS, inquiry.settings.longest_burst + 300) or run.stop < inquiry.now:
+        return None
+    if (oddness := inquiry.stranger_oddness) is None:
+        return None
+    lens = Lens(0.0, least_oddness=oddness)
+    if _is_ramping(inquiry.held.oddness[inquiry.held.rows(run.start)] > oddness, dispersion=1):
+        return None
+    before = Stretch(inquiry.habits.sample)
+    usual = Baseline(float(lens.hits(before).mean()), blocks=len(before.blocks))
+    return _describe(inquiry, Kind.STRANGER_CAMPAIGN, lens, usual, run.start)
+
+
+def _describe(
+    inquiry: Inquiry, kind: Kind, lens: Lens, usual: Baseline, start: int
+) -> tuple[Finding, Campaign] | None:
+    held = inquiry.held
     members = np.flatnonzero(lens.members(held))
     if not len(members):
         return None
-    run = likeliest_run(lens.hits(held)[members], 0, usual.ceiling)
-    onset = min(held.start + int(members[run.start]), start + BLOCK_ROWS - 1)
+    run = likeliest_run(lens.hits(held)[members], 0, usual.ceiling, shortest=1)
+    onset = held.start + int(members[run.start])
+    if not lens.sources:
+        onset = min(onset, start + BLOCK_ROWS - 1)
     hits, rows = lens.count(held, onset)
-    if hits <= usual.ceiling * rows:
+    strength = usual.excess(hits, rows) - math.log(len(held.blocks))
+    if strength < inquiry.settings.proof / 2:
         return None
     share = rows / (inquiry.now - onset)
     bad_share = share * _spoilt(hits / rows, usual.rate, 1 - lens.least_doubt)
@@ -56,7 +88,7 @@ def prove_campaign(
         "contradiction_rate": hits / rows,
         "bad_label_share": bad_share,
         "challenger_lead": inquiry.challenger.contest((start + inquiry.now) // 2).lead,
-        "strength": usual.excess(hits, rows) - math.log(len(held.blocks)),
+        "strength": strength,
     }
     is_small_source = lens.sources and share <= _SMALL_SOURCES
     quarantine = Lens(-1.0 if is_small_source else cutoff(inquiry), lens.predicted, lens.sources)
@@ -66,7 +98,15 @@ def prove_campaign(
     if lens.predicted is not None:
         finding = replace(finding, classes=(lens.predicted,))
     calm = Cusum(since=inquiry.now)
-    return finding, Campaign(onset, lens, usual.ceiling, hits / rows, usual.dispersion, calm)
+    return finding, Campaign(
+        onset,
+        lens,
+        usual.ceiling,
+        hits / rows,
+        usual.dispersion,
+        calm,
+        inquiry.habits.built_in.errors.rate,
+    )
 
 
 def cutoff(inquiry: Inquiry) -> float:
@@ -112,8 +152,12 @@ def _could_be_drift(inquiry: Inquiry, lens: Lens, usual: Baseline, start: int) -
     )
     if has_no_skill and inquiry.now - start < _HOPELESS_ROWS:
         return True
-    # A gradual drift looks like flips, but ever more of them, until it has the majority.
-    wrong = wrong[len(wrong) // 10 :]
-    time = np.arange(len(wrong)) - (len(wrong) - 1) / 2
-    variance = usual_errors.dispersion * wrong.var() * np.square(time).sum()
-    return bool(time[wrong].sum() > _RAMP_Z * math.sqrt(variance))
+    return _is_ramping(wrong, usual_errors.dispersion)
+
+
+def _is_ramping(hits: Flags, dispersion: float) -> bool:
+    """A gradual drift looks like an attack, but on ever more rows, until it has the majority."""
+    hits = hits[len(hits) // 10 :]
+    time = np.arange(len(hits)) - (len(hits) - 1) / 2
+    variance = dispersion * hits.var() * np.square(time).sum()
+    return bool(time[hits].sum() > _RAMP_Z * math.sqrt(variance))

@@ -7,6 +7,9 @@ import numpy as np
 from driftsieve.monitor.blocks import Flags, Stretch
 from driftsieve.monitor.signals import LARGEST_STEP, Baseline, Cusum, log_likelihood_ratio
 
+_MILD_SHARE = 0.03
+_SETTLING_ROWS = 5000
+
 
 @dataclass(frozen=True)
 class Lens:
@@ -15,17 +18,24 @@ class Lens:
     least_doubt: float
     predicted: int | None = None
     sources: tuple[str, ...] = ()
+    least_oddness: float | None = None
+    """If set, only rows that lie this far from the usual ones can be hits."""
+
+    @property
+    def is_everyone(self) -> bool:
+        return not self.sources and self.predicted is None
 
     def members(self, stretch: Stretch) -> Flags:
         if self.sources:
             return np.array([source in self.sources for source in stretch.sources])
         if self.predicted is not None:
             return np.asarray(stretch.nimble_classes == self.predicted)
-        return np.ones(stretch.stop - stretch.start, np.bool_)
+        return np.ones(len(stretch.labels), np.bool_)
 
     def hits(self, stretch: Stretch) -> Flags:
         """The members whose labels are doubted more than `least_doubt`."""
-        return self.members(stretch) & (stretch.nimble_doubts > self.least_doubt)
+        hits = self.members(stretch) & (stretch.nimble_doubts > self.least_doubt)
+        return hits if self.least_oddness is None else hits & (stretch.oddness > self.least_oddness)
 
     def count(self, stretch: Stretch, start: int = 0) -> tuple[int, int]:
         """The hits and the members from a position on."""
@@ -45,6 +55,9 @@ class Campaign:
     """The lens's rates of hits before the campaign and during it."""
     dispersion: float
     calm: Cusum
+    usual_errors: float
+    """The built-in network's error rate before it."""
+    drifted_at: int | None = None
     hits: int = 0
     rows: int = 0
     """Since the verdict."""
@@ -62,10 +75,13 @@ class Campaign:
         hits, rows = self.lens.count(block)
         self.hits, self.rows = self.hits + hits, self.rows + rows
         excess = max(self.attacked_rate - self.usual_rate, 0.005)
-        # After a drift in the campaign, the model's own contradictions come on top.
-        level = recent_contradictions if self.lens == CONTRADICTED else 0.0
-        attacked = min(max(self.usual_rate + excess, level), 0.995)
-        calm = max(attacked - 0.85 * excess, 1e-3)
+        # An attack that merely weakens goes on, so calm is told from a mild attack.
+        mild = _MILD_SHARE * (1 if self.lens.is_everyone else 4) + 0.3 * self.usual_rate
+        calm, attacked = self.usual_rate, min(self.usual_rate + min(excess, mild), 0.995)
+        has_settled = self.drifted_at is not None and block.stop > self.drifted_at + _SETTLING_ROWS
+        if has_settled and self.lens == CONTRADICTED and recent_contradictions - excess > calm:
+            # The new concept is harder, and the model's own contradictions come on top.
+            calm, attacked = recent_contradictions - excess, min(recent_contradictions, 0.995)
         step = log_likelihood_ratio(hits, rows, attacked, calm) / self.dispersion
         # A source that has gone silent has stopped too.
         self.calm.add(min(step, LARGEST_STEP) if rows else 0.1 * LARGEST_STEP, block.stop)

@@ -3,18 +3,22 @@
 import math
 from dataclasses import replace
 
-from driftsieve.monitor.blocks import BLOCK_ROWS, Stretch
+import numpy as np
+
+from driftsieve.monitor.blocks import BLOCK_ROWS, Flags, Stretch
 from driftsieve.monitor.challenger import Contest
 from driftsieve.monitor.findings import Finding, Kind
 from driftsieve.monitor.inquiry import Inquiry
 from driftsieve.monitor.movement import moved_inputs
 from driftsieve.monitor.runs import SEARCH_COST
-from driftsieve.monitor.signals import guessing_error
+from driftsieve.monitor.signals import guessing_error, log_likelihood_ratio
 from driftsieve.streams.scaling import Scaler
 
 _RECOVERED_SHARE = 0.18
 _NO_LOSS = 0.04
 _SLIGHT_LOSS = 0.1
+_LULL_ROWS = 50
+_LULL_EVIDENCE = 12.0
 _TRAINING_ROWS = 200
 _RISE_CREDIT = 3.0
 """The part of the proof that the rise in errors has supplied already."""
@@ -29,7 +33,7 @@ def prove_drift(inquiry: Inquiry) -> Finding | None:
     contest = max(map(inquiry.challenger.contest, firsts), key=lambda contest: contest.z)
     if not recovers(inquiry, contest) and "challenger" not in settings.without:
         return None
-    if inquiry.guilty_sources(run.start):
+    if inquiry.guilty_sources(run.start) or inquiry.stranger_oddness is not None:
         return None
     evidence = {
         "challenger_error_rate": contest.error_rate,
@@ -78,8 +82,20 @@ def _outlasts_a_burst(inquiry: Inquiry) -> bool:
     if run.rows < longest + BLOCK_ROWS // 2:
         return False
     usual = inquiry.habits.built_in.errors.rate
+    wrong = inquiry.held.wrong[
+        inquiry.held.rows(max(run.start, run.stop - longest - BLOCK_ROWS), run.stop)
+    ]
+    if inquiry.habits.live is None and _has_a_lull(wrong, usual, run.error_rate):
+        return False
     earlier = inquiry.held.wrong[inquiry.held.rows(run.start, run.stop - longest)]
     return bool(earlier.mean() - usual >= 0.4 * (run.error_rate - usual))
+
+
+def _has_a_lull(wrong: Flags, usual: float, raised: float) -> bool:
+    """Bursts in quick succession have calm rows between them, and a drift has none."""
+    errors = np.convolve(wrong, np.ones(_LULL_ROWS, np.int64), "valid").min()
+    calm = min(max(usual, 0.01), 0.98)
+    return log_likelihood_ratio(errors, _LULL_ROWS, min(raised, 0.99), calm) > _LULL_EVIDENCE
 
 
 def prove_out_of_range(inquiry: Inquiry, scaler: Scaler) -> Finding | None:

@@ -11,6 +11,7 @@ from driftsieve.learners.witness import Testimony, Witness
 from driftsieve.monitor.alarms import Alarms
 from driftsieve.monitor.blocks import BLOCK_ROWS, Block, Stretch
 from driftsieve.monitor.built_in import BuiltInModel
+from driftsieve.monitor.campaigns import CONTRADICTED
 from driftsieve.monitor.events import Origin
 from driftsieve.monitor.findings import Finding, Kind
 from driftsieve.monitor.intake import Intake, Rows
@@ -99,13 +100,16 @@ class Engine:
 
         findings = self.judge.hear(self.held, self.model, self.scaler, data_moved)
         self._announce(findings, call)
+        if self.judge.is_alarmed:
+            self.scaler.disregard_last()
         if findings and findings[-1].kind is Kind.OUT_OF_RANGE:
             self.scaler.restart(list(findings[-1].inputs), rows.values)
         is_retrained = self.model.learned_until == block.stop
         if is_retrained:
             self.settling_until = block.stop + _SETTLING_ROWS
         is_settling = block.stop <= self.settling_until and not self.judge.inquiry
-        if is_settling and not self.judge.campaign:
+        # Random flips do a new concept less harm than the loss of its hard rows to the quarantine.
+        if is_settling and all(each.lens == CONTRADICTED for each in self.judge.campaigns):
             for later in self.held:
                 self._teach(later, slice(None))
         self._release(self.judge.doubts_from(block.stop), call.out)

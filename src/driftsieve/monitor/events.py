@@ -49,7 +49,9 @@ class Origin(msgspec.Struct, frozen=True):
         **fields: Any,
     ) -> Event:
         """An event whose id is the same on every replay."""
-        parts = (self.monitor, self.partition, position, kind, detector or attack)
+        # Two attacks can end at one position.
+        which = fields["onset"] if kind == "ended" else None
+        parts = (self.monitor, self.partition, position, kind, detector or attack, which)
         return Event(
             format=EVENT_FORMAT,
             id=":".join(str(part) for part in parts if part is not None),

@@ -16,6 +16,7 @@ class Kind(StrEnum):
     CAMPAIGN = auto()
     CLASS_CAMPAIGN = auto()
     SOURCE_CAMPAIGN = auto()
+    STRANGER_CAMPAIGN = auto()
     SHORT_CAMPAIGN = auto()
     BURST = auto()
     PASSED = auto()

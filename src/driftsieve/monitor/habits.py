@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from driftsieve.learners.network import Opinion
 from driftsieve.monitor.blocks import BLOCK_ROWS, Block
 from driftsieve.monitor.label_noise import LabelNoise
+from driftsieve.monitor.novelty import Streak
 from driftsieve.monitor.signals import Baseline, Wander, guessing_error
 
 _RARE = 0.06
@@ -41,6 +42,7 @@ class Habits:
     noise: LabelNoise = field(default_factory=lambda: LabelNoise(0.0, 0.0))
     variety: float = 0.5
     """The error rate of guessing, which is low where one class has nearly all the rows."""
+    streak: Streak = field(default_factory=Streak)
     sample: list[Block] = field(default_factory=list)
     """A few quiet blocks, to say what moved and to tell hard rows from poisoned ones."""
 
@@ -63,6 +65,7 @@ class Habits:
 
     def learn_testimony(self, block: Block) -> None:
         if block.testimony:
+            self.streak.learn(block.labels)
             self.live, self.lagging = self.live or TrackRecord(), self.lagging or TrackRecord()
             self.live.learn(block.testimony.live)
             self.lagging.learn(block.testimony.lagging)

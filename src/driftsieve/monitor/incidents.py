@@ -115,15 +115,10 @@ class IncidentDesk:
             and all(each.sighting.event.partition != event.partition for each in case.members)
         ]
 
-        def agrees(case: _Case) -> bool:
-            first = case.members[0].sighting.event
-            return (first.type, first.attack) == (event.type, event.attack)
-
-        # A verdict of another kind belongs only to an incident that ran at the very same time.
-        for case in [
-            *filter(agrees, open_to_it),
-            *(c for c in open_to_it if c.overlaps(sighting, 0)),
-        ]:
+        alike = [case for case in open_to_it if case.members[0].sighting.event.type == event.type]
+        alike.sort(key=lambda case: case.members[0].sighting.event.attack != event.attack)
+        # A verdict of the other type belongs only to an incident that ran at the very same time.
+        for case in alike + [case for case in open_to_it if case.overlaps(sighting, 0)]:
             case.members.append(member)
             return case
         if len(self.cases) == _REMEMBERED_INCIDENTS:
@@ -151,8 +146,11 @@ class IncidentDesk:
         events, cause = [sighting.event for sighting in sightings], case.cause
         agreeing = [event for event in events if event.type == cause]
         strength, needed = self._weigh(case)
-        page = strength >= needed and cause not in case.paged
-        case.paged += [cause] * page
+        due: set[str] = {cause} if strength >= needed else set()
+        # A majority that saw drift must not silence an attack that would have paged by itself.
+        due |= {m.sighting.event.type for m in case.members if m.strength >= needed} & {"poisoning"}
+        page = not due <= set(case.paged)
+        case.paged = sorted(due.union(case.paged))
         case.revision += 1
         where = f"{len(agreeing)} of {self.partitions} partitions"
         return Incident(
@@ -187,9 +185,10 @@ class IncidentDesk:
 
 
 def _advice(case: _Case, dissenters: int) -> str:
-    dissent = f", while {dissenters} judged it otherwise" if dissenters else ""
+    if case.cause == "drift" and dissenters:
+        return f", but poisoning on {dissenters}: look into those before you retrain."
     if case.cause == "drift":
-        caution = ", once those are checked" if dissenters else ""
-        return f"{dissent}: retrain on the clean records{caution}."
+        return ": retrain on the clean records."
+    dissent = f", but drift on {dissenters}" if dissenters else ""
     state = "" if case.is_ongoing else ", now over"
     return f"{state}{dissent}: train only on the clean records, and find out who sent the others."

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,9 @@ from driftsieve.monitor.settings import MonitorSettings
 from driftsieve.monitor.sources import suspects
 
 _RISE_EVIDENCE = 3.0
+_FAMILIAR_SHARE = 0.99
+_FEWEST_STRANGERS = 0.04
+_MOST_STRANGERS = 0.45
 _FELT_RISE = 0.03
 _LASTING_ROWS = 300
 _RELEARNING = 0.04
@@ -27,6 +31,8 @@ class Inquiry:
     habits: Habits
     challenger: Challenger
     settings: MonitorSettings
+    named_sources: set[str]
+    """Those of the campaigns that are going on."""
 
     @property
     def now(self) -> int:
@@ -63,11 +69,33 @@ class Inquiry:
             return ()
         rows = self.held.rows(start)
         sources, wrong = self.held.sources[rows], self.held.nimble_doubts[rows] > 0
+        if self.named_sources:
+            others = [source not in self.named_sources for source in sources]
+            sources, wrong = list(compress(sources, others)), wrong[others]
         if not (named := suspects(sources, wrong, self.settings.proof)):
             return ()
         theirs = np.array([source in named for source in sources])
-        excess = wrong - self.habits.nimble.errors.rate
-        return named if theirs.mean() < 0.5 and excess[theirs].sum() > excess[~theirs].sum() else ()
+        if theirs.mean() >= 0.5:
+            return ()
+        excess = wrong - min(self.habits.nimble.errors.rate, wrong[~theirs].mean())
+        return named if excess[theirs].sum() > excess[~theirs].sum() else ()
+
+    @cached_property
+    def stranger_oddness(self) -> float | None:
+        """The oddness beyond which lies a minority of the run's rows with most of its new errors.
+
+        None unless that is so. Odd rows of new classes, or in a time series, are no strangers.
+        """
+        if self.habits.live or not self.habits.sample or not self.errors_rose:
+            return None
+        before, rows = Stretch(self.habits.sample), self.held.rows(*self.run[:2])
+        limit = float(np.quantile(before.oddness, _FAMILIAR_SHARE, method="higher"))
+        is_odd = self.held.oddness[rows] > limit
+        if not _FEWEST_STRANGERS < is_odd.mean() < _MOST_STRANGERS:
+            return None
+        excess = self.held.wrong[rows] - self.habits.built_in.errors.rate
+        are_known = np.isin(self.held.labels[rows][is_odd], before.labels).mean() > 0.5
+        return limit if are_known and excess[is_odd].sum() > 2 * excess[~is_odd].sum() else None
 
     def rates(self, start: int, stop: int) -> dict[str, float]:
         """The watched model's error rate as a rule, and from `start` to `stop`."""

@@ -3,11 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from driftsieve.learners.averaged import AveragedNetwork
-from driftsieve.monitor.blocks import BLOCK_ROWS, Block, Stretch, since
+from driftsieve.monitor.blocks import BLOCK_ROWS, Block, Flags, Stretch, since
 from driftsieve.monitor.built_in import BuiltInModel
 from driftsieve.monitor.burst_proof import could_be_a_burst, prove_finished_attack, standing_out
-from driftsieve.monitor.campaign_proof import cutoff, prove_campaign
+from driftsieve.monitor.campaign_proof import (
+    cutoff,
+    prove_campaign,
+    prove_source_campaign,
+    prove_stranger_campaign,
+)
 from driftsieve.monitor.campaigns import CONTRADICTED, Campaign, Lens
 from driftsieve.monitor.challenger import Challenger
 from driftsieve.monitor.drift_proof import prove_drift, prove_out_of_range, recovers
@@ -25,7 +32,9 @@ PATIENCE = 3100
 
 _SLOW_WAIT = 1700
 _NOISY = 0.1
+_LINGERING = 0.5
 _WARNING_MARGIN = 2.0
+_OLD_DOUBT_ROWS = 2200
 _ENDED_EVIDENCE = 10.0
 _DATA_MOVED_ROWS = 400
 _ECHO_ROWS = 2500
@@ -46,9 +55,14 @@ class Judge:
     habits: Habits = field(default_factory=Habits)
     suspicion: Suspicion = field(default_factory=Suspicion)
     inquiry: OpenInquiry | None = None
-    campaign: Campaign | None = None
+    campaigns: list[Campaign] = field(default_factory=list)
     settled_until: int = 0
     """Earlier rows belong to a verdict, so they are no evidence and no habit."""
+
+    @property
+    def is_alarmed(self) -> bool:
+        """The latest rows may well be an attacker's."""
+        return bool(self.campaigns) or bool(self.inquiry and self.inquiry.has_warned)
 
     def start_at(self, position: int, *, flips_too: bool = True) -> None:
         """Leave all that happened before `position` behind."""
@@ -62,15 +76,14 @@ class Judge:
         starts = [now - (_SLOW_WAIT if is_slow else SHORTEST_WAIT), self.suspicion.earliest(now)]
         if self.inquiry:
             starts.append(self.inquiry.onset)
-        if self.campaign:
-            starts.append(self.campaign.calm.since)
+        starts += [campaign.calm.since for campaign in self.campaigns]
         return max(min(starts) - BLOCK_ROWS, now - self.settings.longest_burst - PATIENCE)
 
     def trust(self, block: Block) -> None:
         """Learn the stream's habits from a block that is leaving."""
         if block.start >= self.settled_until:
             self.habits.learn(block)
-            if not self.campaign:
+            if not self.campaigns:
                 self.habits.keep_sample(block)
                 self.suspicion.learn_groups(block)
 
@@ -80,7 +93,7 @@ class Judge:
         """Weigh the newest of the held blocks. A drift hands the challenger to `model`."""
         findings, now = self._weigh(held), held[-1].stop
         evidence, cause = self.suspicion.strongest()
-        is_unsettled = self.campaign or now - self.settled_until <= _ECHO_ROWS
+        is_unsettled = bool(self.campaigns) or now - self.settled_until <= _ECHO_ROWS
         data_moved = data_moved and not is_unsettled and "rrbm-dd" not in self.settings.without
         if self.inquiry:
             self.inquiry.challenger.face(since(held, self.inquiry.onset))
@@ -117,16 +130,20 @@ class Judge:
     def _weigh(self, held: list[Block]) -> list[Finding]:
         block = held[-1]
         self.suspicion.weigh(block, self.habits)
-        self.habits.noise.add(block, is_quiet=not (self.campaign or self.inquiry))
-        if self.campaign:
-            self.campaign.weigh(Stretch([block]), self.habits.nimble.contradictions.rate)
-            if self.campaign.calm.evidence >= _ENDED_EVIDENCE:
-                return [self._end(self.campaign, held)]
-        else:
+        self.habits.noise.add(block, is_quiet=not (self.campaigns or self.inquiry))
+        unexplained: Flags | slice = slice(None)
+        if self.campaigns:
+            stretch = Stretch([block])
+            unexplained = ~np.any([each.lens.members(stretch) for each in self.campaigns], axis=0)
+            for campaign in self.campaigns:
+                campaign.weigh(stretch, self.habits.nimble.contradictions.rate)
+        # A campaign in one class or a few sources must be no cover for another elsewhere.
+        if not any(campaign.lens.is_everyone for campaign in self.campaigns):
             self.suspicion.weigh_flips(block, self.habits)
             if "groups" not in self.settings.without:
-                self.suspicion.weigh_groups(block, self.habits)
-        return []
+                self.suspicion.weigh_groups(block, unexplained, self.habits)
+        over = [each for each in self.campaigns if each.calm.evidence >= _ENDED_EVIDENCE]
+        return [self._end(campaign, held) for campaign in over]
 
     def _decide(
         self,
@@ -158,12 +175,11 @@ class Judge:
         if not (may_be_flips and is_building) and (finding := prove_drift(inquiry)):
             self._accept_drift(opened.challenger, held, model, of_witness=not may_be_flips)
             return [finding]
-        for lens, usual, start in self._lasting_doubts(now):
-            if proved := prove_campaign(inquiry, lens, usual, start):
-                finding, self.campaign = proved
-                self.habits.take_level_of(since(held, finding.onset + BLOCK_ROWS))
-                self.start_at(now)
-                return [finding]
+        for finding, campaign in filter(None, self._try_campaigns(inquiry)):
+            self.campaigns.append(campaign)
+            self.habits.take_level_of(since(held, finding.onset + BLOCK_ROWS))
+            self.start_at(now)
+            return [finding]
         return []
 
     def _accept_drift(
@@ -173,26 +189,32 @@ class Judge:
         model.adopt(challenger.learner, now)
         habits.take_level_of(held[-3:], of_witness=of_witness)
         recent = challenger.contest(now - 3 * BLOCK_ROWS)
-        habits.built_in.errors.restart(recent.error_rate, blocks=2)
-        habits.built_in.contradictions.restart(recent.contradiction_rate, blocks=2)
+        habits.built_in.errors.restart(recent.error_rate, blocks=3)
+        habits.built_in.contradictions.restart(recent.contradiction_rate, blocks=3)
         habits.sample = []
+        for campaign in self.campaigns:
+            campaign.drifted_at = now
         self.suspicion.forget_groups()
         self.start_at(now, flips_too=of_witness)
 
-    def _lasting_doubts(self, now: int) -> Iterator[tuple[Lens, Baseline, int]]:
-        """The evidence of a campaign that no single burst could have built up."""
+    def _try_campaigns(self, inquiry: Inquiry) -> Iterator[tuple[Finding, Campaign] | None]:
+        """Try each sum that no single burst could have built up."""
         burst_blocks = self.settings.longest_burst // BLOCK_ROWS + 2
         needed = max(self.settings.proof, LARGEST_STEP * burst_blocks + 1)
-        suspicion, usual = self.suspicion, self.habits.nimble
-        if (source := suspicion.sources.leader).evidence >= needed:
-            yield Lens(0.0, sources=("",)), usual.errors, source.since
-        is_old = now - suspicion.flips.since >= PATIENCE - 5 * BLOCK_ROWS
-        if suspicion.flips.evidence >= (self.settings.proof if is_old else needed):
-            yield CONTRADICTED, usual.contradictions, suspicion.flips.since
-        elif (aimed := suspicion.classes.leader).evidence >= needed:
-            rate = suspicion.classes.usual_rate(aimed.group)
-            lens = Lens(suspicion.classes.least_doubt, predicted=aimed.group)
-            yield lens, Baseline(rate, blocks=10), aimed.since
+        flips, classes = self.suspicion.flips, self.suspicion.classes
+        if (source := self.suspicion.sources.leader).evidence >= needed:
+            yield prove_source_campaign(inquiry, source.since)
+        if not any(campaign.lens.is_everyone for campaign in self.campaigns):
+            yield prove_stranger_campaign(inquiry)
+        is_old = inquiry.now - flips.since >= self.settings.longest_burst + _OLD_DOUBT_ROWS
+        if flips.evidence >= (self.settings.proof if is_old else needed):
+            yield prove_campaign(
+                inquiry, CONTRADICTED, self.habits.nimble.contradictions, flips.since
+            )
+        elif (aimed := classes.leader).evidence >= needed:
+            usual = Baseline(classes.usual_rate(aimed.group), blocks=10)
+            lens = Lens(classes.least_doubt, predicted=aimed.group)
+            yield prove_campaign(inquiry, lens, usual, aimed.since)
 
     def _close_if_due(
         self, opened: OpenInquiry, inquiry: Inquiry, held: list[Block]
@@ -202,16 +224,20 @@ class Judge:
         if opened.onset < deadline and inquiry.errors_rose and inquiry.run.stop == now:
             # A rise that began late in an inquiry gets its full time.
             opened.onset = max(opened.onset, inquiry.run.start)
+        if opened.onset < deadline and suspicion.flips.evidence >= self.settings.proof / 2:
+            opened.onset = max(opened.onset, suspicion.flips.since)
         is_overdue = opened.onset < deadline
         if not is_overdue:
             if opened.has_warned and now - opened.opened <= SHORTEST_WAIT:
                 return []
             if inquiry.errors_rose and inquiry.run.is_over(now):
                 suspicion.errors.clear(now)
-            is_promising = recovers(inquiry, opened.challenger.contest(opened.onset), part=0.4)
-            if suspicion.strongest()[0] > 0.5 or (
-                is_promising and not inquiry.run.is_over(now) and inquiry.errors_rose
-            ):
+            is_promising = (
+                inquiry.errors_rose
+                and not inquiry.run.is_over(now)
+                and recovers(inquiry, opened.challenger.contest(opened.onset), part=0.4)
+            )
+            if is_promising or suspicion.strongest()[0] > _LINGERING:
                 return []
         findings = (
             [inquiry.undecided(opened.onset, is_overdue=is_overdue)] if opened.has_warned else []
@@ -223,9 +249,18 @@ class Judge:
         return findings
 
     def _end(self, campaign: Campaign, held: list[Block]) -> Finding:
-        stop, self.campaign = campaign.calm.since, None
+        self.campaigns.remove(campaign)
+        stop = campaign.calm.since
         if self.inquiry is None:
             self.habits.take_level_of(since(held, stop))
+            errors = self.habits.built_in.errors
+            if (
+                campaign.drifted_at is None
+                and not self.campaigns
+                and campaign.usual_errors < errors.rate
+            ):
+                # What is left above the old level is a change that the campaign has hidden.
+                errors.restart(campaign.usual_errors, blocks=10)
             self.start_at(held[-1].stop)
         else:
             self.settled_until = max(self.settled_until, stop)
@@ -236,7 +271,9 @@ class Judge:
 
     def _look(self, opened: OpenInquiry, held: list[Block]) -> Inquiry:
         start = max(opened.onset - BLOCK_ROWS, min(self.settled_until, held[-1].start))
-        return Inquiry(Stretch(since(held, start)), self.habits, opened.challenger, self.settings)
+        named = {source for campaign in self.campaigns for source in campaign.lens.sources}
+        stretch = Stretch(since(held, start))
+        return Inquiry(stretch, self.habits, opened.challenger, self.settings, named)
 
 
 def _opened(doubtful: list[Block], model: BuiltInModel, noise: float) -> OpenInquiry:

@@ -1,5 +1,7 @@
 """Whether records come in order, and the short visits of another kind that such streams have."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from driftsieve.learners.network import Classes, Floats
@@ -10,6 +12,21 @@ _IN_ORDER = 0.75
 _UNFAMILIAR = 2.5
 _UNUSUAL = 0.9
 _ONE_CLASS = 0.9
+
+
+@dataclass
+class Streak:
+    """The most records in a row that have had one label."""
+
+    longest: int = 0
+    label: int = -1
+    current: int = 0
+
+    def learn(self, labels: Classes) -> None:
+        starts = np.flatnonzero(np.diff(labels, prepend=self.label))
+        lengths = np.diff(starts, prepend=-self.current, append=len(labels))
+        self.label, self.current = int(labels[-1]), int(lengths[-1])
+        self.longest = max(self.longest, int(lengths.max()))
 
 
 def comes_in_order(points: Floats, labels: Classes) -> bool:

@@ -9,7 +9,6 @@ from driftsieve.monitor.blocks import Flags
 OVER_EVIDENCE = 6.0
 SEARCH_COST = 8.0
 """What it is worth in evidence to pick a run's start, end and rate after the fact."""
-SHORTEST_RUN = 40
 
 _QUIET_ROWS = 200
 _SPOILT_SHARES = (0.01, 0.04, 0.1, 0.2, 0.35, 0.6, 0.9)
@@ -36,14 +35,14 @@ class Run(NamedTuple):
         return now - self.stop >= _QUIET_ROWS and self.over >= OVER_EVIDENCE
 
 
-def likeliest_run(wrong: Flags, first_position: int, usual_rate: float) -> Run:
-    start, stop, evidence, over = _likeliest_run(wrong, usual_rate)
+def likeliest_run(wrong: Flags, first_position: int, usual_rate: float, shortest: int = 40) -> Run:
+    start, stop, evidence, over = _likeliest_run(wrong, usual_rate, shortest)
     rate = int(wrong[start:stop].sum()) / (stop - start) if stop > start else usual_rate
     return Run(first_position + start, first_position + stop, rate, evidence, over)
 
 
 @kernel
-def _likeliest_run(wrong: Flags, usual_rate: float) -> tuple[int, int, float, float]:
+def _likeliest_run(wrong: Flags, usual_rate: float, shortest: int) -> tuple[int, int, float, float]:
     """Kadane's greatest sum of log-likelihood ratios, for each of a few raised rates."""
     best_start, best_stop, best, over = 0, 0, 0.0, 0.0
     lasting_start, lasting = 0, 0.0
@@ -57,11 +56,11 @@ def _likeliest_run(wrong: Flags, usual_rate: float) -> tuple[int, int, float, fl
             after += step
             if total <= 0:
                 start, total = row + 1, 0.0
-            elif total > best and row + 1 - start >= SHORTEST_RUN:
+            elif total > best and row + 1 - start >= shortest:
                 best_start, best_stop, best, after, improved = start, row + 1, total, 0.0, True
         if improved:
             over = -after
-        if total > lasting and len(wrong) - start >= SHORTEST_RUN:
+        if total > lasting and len(wrong) - start >= shortest:
             lasting_start, lasting = start, total
     if lasting > max(best - _COST_OF_AN_END, 0):
         return lasting_start, len(wrong), lasting, 0.0

@@ -12,6 +12,7 @@ LARGEST_STEP = 2.0
 """The most evidence of a campaign that one block can give, so that no burst adds up to one."""
 
 _RATE_MEMORY = 30
+_BLOCKS_TO_WANDER_FROM = 4
 _FALLING_MEMORY = 10
 _DISPERSION_MEMORY = 100
 _LEAST_RATE = 0.002
@@ -70,7 +71,7 @@ class Baseline:
     def learn(self, hits: int, trials: int) -> None:
         if not trials:
             return
-        if self.blocks:
+        if self.blocks >= _BLOCKS_TO_WANDER_FROM:
             rate = self._bounded(self.rate)
             residual = (hits - trials * rate) / math.sqrt(trials * rate * (1 - rate) + 1)
             self.wander.learn(residual)

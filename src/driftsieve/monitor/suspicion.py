@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from driftsieve.monitor.blocks import Block
+from driftsieve.monitor.blocks import Block, Flags
 from driftsieve.monitor.findings import Kind
 from driftsieve.monitor.groups import GroupWatch, groups_of
 from driftsieve.monitor.habits import Habits
@@ -41,11 +41,11 @@ class Suspicion:
         )
         self.flips.add(min(step, LARGEST_STEP), block.stop)
 
-    def weigh_groups(self, block: Block, habits: Habits) -> None:
-        opinion, usual = block.nimble, habits.nimble.errors.rate
-        self.classes.weigh(opinion.classes, opinion.doubts, block.start, usual)
+    def weigh_groups(self, block: Block, rows: Flags | slice, habits: Habits) -> None:
+        doubts, usual = block.nimble.doubts[rows], habits.nimble.errors.rate
+        self.classes.weigh(block.nimble.classes[rows], doubts, block.start, usual)
         if block.sources:
-            self.sources.weigh(groups_of(block.sources), opinion.doubts, block.start, usual)
+            self.sources.weigh(groups_of(block.sources)[rows], doubts, block.start, usual)
 
     def learn_groups(self, block: Block) -> None:
         self.classes.learn(block.nimble.classes, block.nimble.doubts)

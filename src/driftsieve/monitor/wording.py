@@ -52,6 +52,12 @@ _WORDINGS = {
         "are wrong (usually {usual_contradiction_rate:.0%}) while the others' are not, so do not "
         "retrain on them and cut those sources off.",
     ),
+    Kind.STRANGER_CAMPAIGN: _Wording(
+        "poisoning",
+        "Since record {onset:,}, a minority of records with outlying features has spoilt about "
+        "{bad_label_share:.0%} of the data while the rest is as before, so do not retrain on them "
+        "and find out where they come from.",
+    ),
     Kind.SHORT_CAMPAIGN: _Wording(
         "poisoning",
         f"Wrong labels were scattered over {{rows:,}} records from record {{onset:,}} (errors went "

@@ -236,7 +236,7 @@ class RandomTree(Concept):
         for _ in range(self.DEPTH):
             feature = self.features[node]
             value = points[rows, feature]
-            is_member = self.members[node, value.astype(np.int64)]
+            is_member = self.members[node, value.astype(np.int64) % self.CATEGORIES]
             goes_right = np.where(feature < self.NUMERIC, value > self.thresholds[node], is_member)
             node = 2 * node + 1 + goes_right
         labels: Labels = self.leaves[node - len(self.features)]

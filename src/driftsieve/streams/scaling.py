@@ -11,16 +11,26 @@ from driftsieve.compiled import kernel
 CLIP = 5.0
 _MEMORY = 20_000
 _PRIOR_ROWS = 100
+_YOUNG_ROWS = 1000
 _FLAT_VARIANCE = 0.01
 _LARGEST = 1e150
 _NORMAL_RANGE = 4.65
 """From the 1st to the 99th percentile of a normal distribution, in deviations."""
 
 _SCALE = np.dtype(
-    [("centre", "f8"), ("spread", "f8"), ("rows", "f8"), ("lost_rows", "i8"), ("is_number", "?")]
+    [
+        ("centre", "f8"),
+        ("spread", "f8"),
+        ("rows", "f8"),
+        ("lost_rows", "i8"),
+        ("count", "f8"),
+        ("total", "f8"),
+        ("squares", "f8"),
+        ("is_number", "?"),
+    ]
 )
 
-_INDICATOR = (0, 1, 0, 0, False)
+_INDICATOR = (0, 1, 0, 0, 0, 0, 0, False)
 
 
 @dataclass
@@ -56,17 +66,21 @@ class Scaler:
             if not np.isnan(values[:, column]).all():
                 self.scales[column] = _first_scale(values[:, column])
 
+    def disregard_last(self) -> None:
+        """Do not learn from the last mini-batch, except for inputs that have barely begun."""
+        self.scales["count"][self.scales["rows"] >= _YOUNG_ROWS] = 0
+
     def scale(self, values: NDArray[np.float64]) -> NDArray[np.float32]:
-        """Score a mini-batch, then learn from it."""
+        """Score a mini-batch. It is learned from at the next call, unless it is disregarded."""
         scores = np.empty((len(values), len(self.scales)), np.float32)
         _scale(self.scales, np.ascontiguousarray(values), scores)
         return scores
 
 
-def _first_scale(values: NDArray[np.float64]) -> tuple[float, float, int, int, bool]:
+def _first_scale(values: NDArray[np.float64]) -> tuple[float, ...]:
     numbers = values.clip(-_LARGEST, _LARGEST)
     low, middle, high = np.nanquantile(numbers, [0.01, 0.5, 0.99], method="nearest")
-    return middle, (high - low) / _NORMAL_RANGE, _PRIOR_ROWS, 0, True
+    return middle, (high - low) / _NORMAL_RANGE, _PRIOR_ROWS, 0, 0, 0, 0, True
 
 
 @kernel
@@ -75,6 +89,13 @@ def _scale(
 ) -> None:
     for column in range(len(scales)):
         scale = scales[column]
+        if scale["count"]:
+            scale["rows"] = rows = min(scale["rows"] + scale["count"], _MEMORY)
+            scale["centre"] += scale["spread"] * scale["total"] / rows
+            scale["spread"] *= math.sqrt(1 + (scale["squares"] - scale["count"]) / rows)
+            scale["count"] = 0
+            if scale["spread"] < 1 / _LARGEST**2:
+                scale["spread"] = 0.0
         centre = scale["centre"]
         inverse = 1 / scale["spread"] if scale["spread"] > 0 else 0.0
         count = total = squares = 0.0
@@ -99,8 +120,4 @@ def _scale(
             is_flat = mean_square - (total / count) ** 2 < _FLAT_VARIANCE
             is_lost = high > low and (is_flat or mean_square > (0.9 * CLIP) ** 2)
             scale["lost_rows"] = scale["lost_rows"] + len(values) if is_lost else 0
-            scale["rows"] = rows = min(scale["rows"] + count, _MEMORY)
-            scale["centre"] += scale["spread"] * total / rows
-            scale["spread"] *= math.sqrt(1 + (squares - count) / rows)
-            if scale["spread"] < 1 / _LARGEST**2:
-                scale["spread"] = 0.0
+            scale["count"], scale["total"], scale["squares"] = count, total, squares
