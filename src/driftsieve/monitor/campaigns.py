@@ -8,7 +8,6 @@ from driftsieve.monitor.blocks import Flags, Stretch
 from driftsieve.monitor.signals import LARGEST_STEP, Baseline, Cusum, log_likelihood_ratio
 
 _MILD_SHARE = 0.03
-_SETTLING_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class Campaign:
     calm: Cusum
     usual_errors: float
     """The built-in network's error rate before it."""
-    drifted_at: int | None = None
+    has_drifted: bool = False
     hits: int = 0
     rows: int = 0
     """Since the verdict."""
@@ -70,7 +69,14 @@ class Campaign:
             / self.dispersion
         )
 
-    def weigh(self, block: Stretch, recent_contradictions: float) -> None:
+    def note_drift(self) -> None:
+        """A model that is learning a new concept contradicts honest labels, but few outrage it."""
+        if self.lens == CONTRADICTED:
+            self.lens, self.attacked_rate = Lens(0.75), self.attacked_rate / 2
+            self.usual_rate = max(self.usual_rate / 2, 0.35 * self.attacked_rate)
+        self.has_drifted = True
+
+    def weigh(self, block: Stretch) -> None:
         """Add the evidence that the rate has fallen most of the way back."""
         hits, rows = self.lens.count(block)
         self.hits, self.rows = self.hits + hits, self.rows + rows
@@ -78,10 +84,6 @@ class Campaign:
         # An attack that merely weakens goes on, so calm is told from a mild attack.
         mild = _MILD_SHARE * (1 if self.lens.is_everyone else 4) + 0.3 * self.usual_rate
         calm, attacked = self.usual_rate, min(self.usual_rate + min(excess, mild), 0.995)
-        has_settled = self.drifted_at is not None and block.stop > self.drifted_at + _SETTLING_ROWS
-        if has_settled and self.lens == CONTRADICTED and recent_contradictions - excess > calm:
-            # The new concept is harder, and the model's own contradictions come on top.
-            calm, attacked = recent_contradictions - excess, min(recent_contradictions, 0.995)
         step = log_likelihood_ratio(hits, rows, attacked, calm) / self.dispersion
         # A source that has gone silent has stopped too.
         self.calm.add(min(step, LARGEST_STEP) if rows else 0.1 * LARGEST_STEP, block.stop)

@@ -11,7 +11,6 @@ from driftsieve.learners.witness import Testimony, Witness
 from driftsieve.monitor.alarms import Alarms
 from driftsieve.monitor.blocks import BLOCK_ROWS, Block, Stretch
 from driftsieve.monitor.built_in import BuiltInModel
-from driftsieve.monitor.campaigns import CONTRADICTED
 from driftsieve.monitor.events import Origin
 from driftsieve.monitor.findings import Finding, Kind
 from driftsieve.monitor.intake import Intake, Rows
@@ -106,10 +105,10 @@ class Engine:
             self.scaler.restart(list(findings[-1].inputs), rows.values)
         is_retrained = self.model.learned_until == block.stop
         if is_retrained:
-            self.settling_until = block.stop + _SETTLING_ROWS
+            self.settling_until = block.stop + _SETTLING_ROWS * (3 if self.judge.campaigns else 1)
         is_settling = block.stop <= self.settling_until and not self.judge.inquiry
         # Random flips do a new concept less harm than the loss of its hard rows to the quarantine.
-        if is_settling and all(each.lens == CONTRADICTED for each in self.judge.campaigns):
+        if is_settling and all(each.lens.is_everyone for each in self.judge.campaigns):
             for later in self.held:
                 self._teach(later, slice(None))
         self._release(self.judge.doubts_from(block.stop), call.out)

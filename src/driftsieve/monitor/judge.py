@@ -136,7 +136,7 @@ class Judge:
             stretch = Stretch([block])
             unexplained = ~np.any([each.lens.members(stretch) for each in self.campaigns], axis=0)
             for campaign in self.campaigns:
-                campaign.weigh(stretch, self.habits.nimble.contradictions.rate)
+                campaign.weigh(stretch)
         # A campaign in one class or a few sources must be no cover for another elsewhere.
         if not any(campaign.lens.is_everyone for campaign in self.campaigns):
             self.suspicion.weigh_flips(block, self.habits)
@@ -193,7 +193,7 @@ class Judge:
         habits.built_in.contradictions.restart(recent.contradiction_rate, blocks=3)
         habits.sample = []
         for campaign in self.campaigns:
-            campaign.drifted_at = now
+            campaign.note_drift()
         self.suspicion.forget_groups()
         self.start_at(now, flips_too=of_witness)
 
@@ -255,7 +255,7 @@ class Judge:
             self.habits.take_level_of(since(held, stop))
             errors = self.habits.built_in.errors
             if (
-                campaign.drifted_at is None
+                not campaign.has_drifted
                 and not self.campaigns
                 and campaign.usual_errors < errors.rate
             ):
