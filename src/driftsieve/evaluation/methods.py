@@ -22,6 +22,7 @@ RIVER_DETECTORS = ("River DDM", "River ADWIN", "River HDDM-A")
 
 _LEARNING_RATE = 0.02
 _WARM_UP = 2000
+_RELEARNING_ROWS = 1000
 
 
 class _Encoded(NamedTuple):
@@ -69,23 +70,29 @@ def score_baselines(scenario: Scenario) -> dict[str, Score]:
     }
     positions[CLOCK] = list(range(DRIFT_WINDOW - 1, len(scenario.records), DRIFT_WINDOW))
     return {
-        name: score_calls([Call(at, "drift") for at in alarms if at >= _WARM_UP], scenario)
+        name: score_calls([Call(at, "drift") for at in alarms], scenario)
         for name, alarms in positions.items()
     }
 
 
 def _alarms(make_detector: Callable[[], Any], encoded: _Encoded) -> list[int]:
+    """A new network's first errors are not shown, and ADWIN's alarms on a fall do not count."""
     points, labels = encoded
-    detector, network, alarms, start = make_detector(), Network.random(points.shape[1]), [], 0
+    detector, network, alarms = make_detector(), Network.random(points.shape[1]), list[int]()
+    start, shown_from = 0, _WARM_UP
     while start < len(labels):
         rows = slice(start, start + BLOCK_ROWS)
-        wrong = network.learn(points[rows], labels[rows], _LEARNING_RATE).classes != labels[rows]
+        wrong = network.learn(points[rows], labels[rows], _LEARNING_RATE).wrong
         for error in wrong.tolist():
-            detector.update(error)
             start += 1
-            if detector.drift_detected:
+            if start <= shown_from:
+                continue
+            before = getattr(detector, "estimation", None)
+            detector.update(error)
+            if detector.drift_detected and (before is None or detector.estimation > before):
                 alarms.append(start - 1)
                 detector, network = make_detector(), Network.random(points.shape[1])
+                shown_from = start + _RELEARNING_ROWS
                 break
     return alarms
 
