@@ -84,7 +84,6 @@ def compare(title: str, concept, rows: int, folder: Path, moa: Path | None) -> N
     if moa:
         rates["MOA's adaptive tree alone"] = rows / moa_seconds(moa, path)
     print_rates(f"{title}, {rows:,} rows", rates, RIVER)
-    print(f"\nPeak memory of `scan --no-epsilon`: {plain.megabytes:.0f} MB")
 
 
 def main() -> None:

@@ -19,7 +19,6 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_
 class Cost(NamedTuple):
     cpu_seconds: float
     wall_seconds: float
-    megabytes: float
     output: str
 
 
@@ -50,7 +49,7 @@ def cost_of(*command, cwd=None, environment=None) -> Cost:
     if status:
         raise RuntimeError(f"{command} failed:\n{output}")
     wall = time.perf_counter() - started
-    return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024, output)
+    return Cost(usage.ru_utime + usage.ru_stime, wall, output)
 
 
 def print_rates(title: str, rates: dict[str, float], peer: str) -> None:

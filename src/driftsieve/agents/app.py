@@ -1,8 +1,8 @@
 """The Faust application, and its life from start to a clean stop."""
 
 import asyncio
+import gc
 import logging
-import signal
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -44,6 +44,8 @@ def run_agent(settings: AgentSettings) -> None:
         identity = cluster.identity(watch.topic)
         partitions = Partitions(watch, identity, count, Sender(kafka, patience), reader, metrics)
         agent = _Agent(settings, cluster, partitions, patience, folder, fields_are_checked)
+        # Each fetch makes thousands of objects that die together, which the collector need not see.
+        gc.set_threshold(100_000)
         asyncio.run(agent.run())
 
 
@@ -59,9 +61,8 @@ class _Agent:
     broker_is_away: bool = False
 
     async def run(self) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            # Not the loop's own handlers: they would not run while a write waits for the broker.
-            signal.signal(number, lambda *_: self.patience.stop())
+        # Not the loop's own handlers: they would not run while a write waits for the broker.
+        self.patience.stop_on_signals()
         app = self._app = self._build()
         running = asyncio.create_task(self._serve())
         watching = asyncio.create_task(self._watch_group())

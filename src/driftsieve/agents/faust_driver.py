@@ -4,6 +4,7 @@ Record by record, Faust spends about 100 microseconds on each, acks records whos
 failed, and reads aborted transactions.
 """
 
+import asyncio
 import dataclasses
 import logging
 import time
@@ -20,6 +21,7 @@ from aiokafka.errors import KafkaError
 from faust.transport.drivers import aiokafka as driver
 from faust.transport.utils import DefaultSchedulingStrategy
 from faust.types import TP
+from mode.threads import WorkerThread
 
 _FOLLOWERS_SECONDS = 0.3
 
@@ -77,7 +79,22 @@ class _PatientRoundRobin(RoundRobinPartitionAssignor):  # type: ignore[misc]
         return super().assign(cluster, members)
 
 
+class _DaemonThread(WorkerThread):
+    """A consumer that waits for a lost broker must not keep a stopped agent alive."""
+
+    def start(self) -> None:
+        self.daemon = True
+        super().start()
+
+    def run(self) -> None:
+        # Raised when it is stopped in the middle of a retry, or after the agent has given up on it.
+        with suppress(asyncio.CancelledError, RuntimeError):
+            super().run()
+
+
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
+    Worker = _DaemonThread
+
     def _create_worker_consumer(self, transport: Any) -> Any:
         consumer = super()._create_worker_consumer(transport)
         consumer._isolation_level = "read_committed"

@@ -1,6 +1,9 @@
 """How long a component waits for a broker that has gone away."""
 
 import logging
+import os
+import signal
+import threading
 import time
 from collections.abc import Iterator
 
@@ -8,6 +11,7 @@ from driftsieve.topics.connection import BrokerError
 
 _COMMAND_SECONDS = 60.0
 _STOPPING_SECONDS = 10.0
+_EXIT_SECONDS = 25.0
 _NOTICE_SECONDS = 10.0
 
 log = logging.getLogger(__name__)
@@ -25,8 +29,23 @@ class Patience:
         return self._stop_by < float("inf")
 
     def stop(self) -> None:
-        """Safe to call from a signal handler."""
         self._stop_by = min(self._stop_by, time.monotonic() + _STOPPING_SECONDS)
+
+    def stop_on_signals(self) -> None:
+        """Stop at SIGINT or SIGTERM. Clients can hang on a lost broker, so the end is certain."""
+
+        def give_up() -> None:
+            log.error("stopped without the broker; the last checkpoint stands")
+            os._exit(1)
+
+        def handle(*_: object) -> None:
+            self.stop()
+            deadline = threading.Timer(_EXIT_SECONDS, give_up)
+            deadline.daemon = True
+            deadline.start()
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, handle)
 
     def attempts(self, goal: str) -> Iterator[None]:
         """Yields for as long as another attempt is allowed, then raises."""

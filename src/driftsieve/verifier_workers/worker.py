@@ -1,7 +1,6 @@
 """Turns `misclassified` messages into `epsilon` messages, as one member of a consumer group."""
 
 import logging
-import signal
 import time
 from collections import defaultdict
 from contextlib import closing, suppress
@@ -58,8 +57,7 @@ class Worker:
 
     def run(self, metrics_host: str, metrics_port: int | None, group: str = VERIFIER_GROUP) -> None:
         """Work until SIGINT or SIGTERM."""
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: self._patience.stop())
+        self._patience.stop_on_signals()
         serve_metrics(self._registry, metrics_host, metrics_port, WORKER_PORT)
         consumer = Consumer(self._connection.config(_CONSUMER_SETTINGS | {"group.id": group}))
         with closing(consumer), closing(self._reader):
@@ -70,7 +68,7 @@ class Worker:
                     self._sender.flush()
                     # A commit fails in a rebalance. The next owner then repeats the same values.
                     with suppress(KafkaException):
-                        consumer.commit(asynchronous=False)
+                        consumer.commit(asynchronous=True)
 
     def _answer(self, messages: list[Message]) -> bool:
         """Send the values for these messages, and say whether any was a record."""
