@@ -37,9 +37,9 @@ class Report:
 
     @property
     def label_noise(self) -> float | None:
-        """The median estimate, which a campaign in a minority of the stream does not move."""
+        """The lower quartile of the estimates, which campaigns and their wake do not move."""
         *_, estimates = self.timeline.signals()
-        return float(np.median(estimates)) if len(estimates) else None
+        return float(np.quantile(estimates, 0.25)) if len(estimates) else None
 
     @property
     def headline(self) -> str:
