@@ -35,7 +35,7 @@ def test_on_a_real_broker_it_leaves_no_topic(real, tmp_path):
     wait_for(lambda: "demo" not in " ".join(admin.list_topics(timeout=20).topics), "deletion", 20)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", [*range(20), 376])
 def test_other_seeds_tell_the_same_story(seed):
     attacks = [script.FLIPS, script.BURST]
     stream = attacked(

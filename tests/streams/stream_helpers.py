@@ -2,7 +2,6 @@
 
 import math
 import re
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -19,13 +18,6 @@ seeded = settings(
     max_examples=80,
     suppress_health_check=list(HealthCheck),
 )
-
-
-def real_data(name):
-    path = Path(__file__).resolve().parents[3] / "shared" / "data" / name
-    if not path.exists():
-        pytest.skip(f"the public data set {name} is not in ../shared/data")
-    return path
 
 
 def reference_meaning(cell):

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import arff
-from streams.stream_helpers import read_table, real_data, reference_meaning, refusal, saved, seeded
+from streams.stream_helpers import read_table, reference_meaning, refusal, saved, seeded
+from support.streams import real_file
 
 from driftsieve.streams.files import open_stream
 
@@ -104,7 +105,7 @@ def test_sparse_rows_do_not_swell_a_batch(tmp_path):
 
 @pytest.mark.parametrize("name", ["elecNorm.arff", "powersupply.arff"])
 def test_real_files_agree_with_scipy(name):
-    path = real_data(name)
+    path = real_file(name)
     expected, meta = arff.loadarff(io.StringIO(path.read_text().replace(",\n", "\n")))
     names, *rows = read_table(path)
     assert names == meta.names()

@@ -5,7 +5,8 @@ import io
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from streams.stream_helpers import read_table, real_data, refusal, rows_of, saved, seeded
+from streams.stream_helpers import read_table, refusal, rows_of, saved, seeded
+from support.streams import real_file
 
 from driftsieve.errors import InputError
 from driftsieve.streams.batch import MAX_COLUMNS
@@ -154,12 +155,12 @@ def test_a_long_file_comes_in_pieces_with_progress(tmp_path, name):
 
 @pytest.mark.parametrize("name", ["elec.csv", "weather.csv"])
 def test_real_files_agree_with_the_csv_module(name):
-    with real_data(name).open(newline="") as file:
-        assert read_table(real_data(name)) == list(csv.reader(file))
+    with real_file(name).open(newline="") as file:
+        assert read_table(real_file(name)) == list(csv.reader(file))
 
 
 def test_kdd99_needs_no_header_and_then_reads_whole():
-    path = real_data("kddcup.data_10_percent.gz")
+    path = real_file("kddcup.data_10_percent.gz")
     assert "--no-header" in refusal(path)
     with open_stream(path, header=False) as stream, gzip.open(path, "rt") as file:
         first = next(iter(stream))

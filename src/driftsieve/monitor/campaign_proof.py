@@ -160,4 +160,6 @@ def _is_ramping(hits: Flags, dispersion: float) -> bool:
     hits = hits[len(hits) // 10 :]
     time = np.arange(len(hits)) - (len(hits) - 1) / 2
     variance = dispersion * hits.var() * np.square(time).sum()
-    return bool(time[hits].sum() > _RAMP_Z * math.sqrt(variance))
+    # A real ramp gets ever plainer. A chance slope does not, and must not stall a verdict for good.
+    least_z = max(len(hits) / _STEADY_ROWS, 1) * _RAMP_Z
+    return bool(time[hits].sum() > least_z * math.sqrt(variance))
