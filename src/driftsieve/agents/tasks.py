@@ -89,14 +89,8 @@ class MonitorTask(Task):
             return False  # A mistyped field is being put right.
         self._monitor = Monitor.restore(state.monitor, self._watch.monitor_settings)
         if offsets := state.unrouted_offsets:
-            stretch = range(offsets[0], offsets[-1] + 1)
-            wanted, place = set(offsets), (self._watch.topic, self.outbox.partition)
-            found = {
-                record.offset: record
-                for chunk in reader.chunks(*place, stretch)
-                for record in chunk
-                if record.offset in wanted
-            }
+            place = (self._watch.topic, self.outbox.partition)
+            found = reader.pick(*place, offsets)
             if lost := len(offsets) - len(found):
                 log.error(
                     "%s partition %d: %d records were deleted while they waited", *place, lost

@@ -53,7 +53,7 @@ class Witness:
         return Testimony(live, lagging)
 
     def catch_up(self) -> None:
-        """Accept the present as the past, after a warm-up or a drift."""
+        """Accept the present as the past, once it has been trained."""
         self.lagging = self.live.copy()
 
 

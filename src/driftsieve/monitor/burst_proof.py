@@ -45,11 +45,12 @@ def prove_finished_attack(inquiry: Inquiry, run: Run, strength: float) -> Findin
     inside = np.zeros(held.stop - held.start, np.bool_)
     inside[rows] = True
     spoilt = inside & (held.steady_doubts > 0)
-    if not _streak_evidence(inquiry, run) and is_natural_visit(held, inside, spoilt):
+    is_streak = bool(_streak_evidence(inquiry, run))
+    if not is_streak and is_natural_visit(held, inside, spoilt):
         return None
     usual = inquiry.habits.steady.errors.rate
     share = max(run.error_rate - usual, 0) / max(1 - usual, 0.01)
-    is_dense = share >= _DENSE_SHARE or bool(_streak_evidence(inquiry, run))
+    is_dense = share >= _DENSE_SHARE or is_streak
     is_burst = is_dense and could_be_a_burst(inquiry, run)
     return inquiry.verdict(
         Kind.BURST if is_burst else Kind.SHORT_CAMPAIGN,

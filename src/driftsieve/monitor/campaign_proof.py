@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftsieve.monitor.blocks import BLOCK_ROWS, Flags, Stretch
+from driftsieve.monitor.blocks import BLOCK_ROWS, Flags
 from driftsieve.monitor.campaigns import Campaign, Lens
 from driftsieve.monitor.drift_proof import recovers
 from driftsieve.monitor.findings import Finding, Kind
@@ -54,12 +54,12 @@ def prove_stranger_campaign(inquiry: Inquiry) -> tuple[Finding, Campaign] | None
     run = inquiry.run
     if run.rows < max(_STEADY_ROWS, inquiry.settings.longest_burst + 300) or run.stop < inquiry.now:
         return None
-    if (oddness := inquiry.stranger_oddness) is None:
+    oddness, before = inquiry.stranger_oddness, inquiry.before
+    if oddness is None or before is None:
         return None
     lens = Lens(0.0, least_oddness=oddness)
     if _is_ramping(inquiry.held.oddness[inquiry.held.rows(run.start)] > oddness, dispersion=1):
         return None
-    before = Stretch(inquiry.habits.sample)
     usual = Baseline(float(lens.hits(before).mean()), blocks=len(before.blocks))
     return _describe(inquiry, Kind.STRANGER_CAMPAIGN, lens, usual, run.start)
 
@@ -111,9 +111,9 @@ def _describe(
 
 def cutoff(inquiry: Inquiry) -> float:
     """The doubt up to which errors stay clean: a model that errs often needs its hard rows."""
-    if not inquiry.habits.sample:
+    if inquiry.before is None:
         return 0.0
-    doubts = np.concatenate([block.nimble.doubts for block in inquiry.habits.sample])
+    doubts = inquiry.before.nimble_doubts
     return min(float(np.quantile(doubts, 1 - _AFFORDABLE_ERRORS, method="lower")), _LARGEST_CUTOFF)
 
 
@@ -139,9 +139,8 @@ def _could_be_drift(inquiry: Inquiry, lens: Lens, usual: Baseline, start: int) -
     rise = wrong.mean() - usual_errors.rate
     if lens.predicted is None:
         # A boundary that moves spoils the rows near it. Flips spoil the far ones as well.
-        if np.mean(doubts > lens.least_doubt) - usual.rate < _CONTRADICTING_SHARE * rise:
-            return True
-        if rise < 0.5 * (np.mean(doubts > lens.least_doubt) - usual.rate):
+        contradicting = np.mean(doubts > lens.least_doubt) - usual.rate
+        if contradicting < _CONTRADICTING_SHARE * rise or rise < 0.5 * contradicting:
             return True
         guessing = guessing_error(labels)
     else:

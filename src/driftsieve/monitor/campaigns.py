@@ -77,7 +77,7 @@ class Campaign:
         self.has_drifted = True
 
     def weigh(self, block: Stretch) -> None:
-        """Add the evidence that the rate has fallen most of the way back."""
+        """Add the evidence that the rate has fallen back to the usual one."""
         hits, rows = self.lens.count(block)
         self.hits, self.rows = self.hits + hits, self.rows + rows
         excess = max(self.attacked_rate - self.usual_rate, 0.005)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftsieve.monitor.blocks import BLOCK_ROWS, Flags, Stretch
+from driftsieve.monitor.blocks import BLOCK_ROWS, Flags
 from driftsieve.monitor.challenger import Contest
 from driftsieve.monitor.findings import Finding, Kind
 from driftsieve.monitor.inquiry import Inquiry
@@ -26,7 +26,7 @@ _RISE_CREDIT = 3.0
 
 def prove_drift(inquiry: Inquiry) -> Finding | None:
     run, settings = inquiry.run, inquiry.settings
-    if not inquiry.errors_rose or run.is_over(inquiry.now) or not _outlasts_a_burst(inquiry):
+    if not _outlasts_a_burst(inquiry):
         return None
     # A slow learner's first rounds dilute its lead, so the later half is looked at as well.
     firsts = (run.start + _TRAINING_ROWS, (run.start + inquiry.now) // 2)
@@ -68,18 +68,18 @@ def _is_harmless(inquiry: Inquiry, finding: Finding, contest: Contest) -> bool:
     rise = finding.evidence["error_rate"] - finding.evidence["usual_error_rate"]
     if inquiry.has_user_model and rise < _RECOVERED_SHARE * contest.lead:
         return True
-    if not inquiry.habits.sample:
+    if inquiry.before is None:
         return False
-    before, rows = Stretch(inquiry.habits.sample), inquiry.held.rows(finding.onset)
+    before, rows = inquiry.before, inquiry.held.rows(finding.onset)
     skill = guessing_error(before.labels) - finding.evidence["usual_error_rate"]
     have_moved = moved_inputs(before, inquiry.held, rows, by_class=False)
     return rise < skill * (_SLIGHT_LOSS if have_moved else _NO_LOSS)
 
 
 def _outlasts_a_burst(inquiry: Inquiry) -> bool:
-    """The errors were up before the last `longest_burst` rows of the run."""
+    """The errors are still up, and were so before the last `longest_burst` rows of the run."""
     run, longest = inquiry.run, inquiry.settings.longest_burst
-    if run.rows < longest + BLOCK_ROWS // 2:
+    if not inquiry.errors_rose or run.is_over(inquiry.now) or run.rows < longest + BLOCK_ROWS // 2:
         return False
     usual = inquiry.habits.built_in.errors.rate
     wrong = inquiry.held.wrong[
@@ -101,7 +101,7 @@ def _has_a_lull(wrong: Flags, usual: float, raised: float) -> bool:
 def prove_out_of_range(inquiry: Inquiry, scaler: Scaler) -> Finding | None:
     """Features left their scale when the errors rose, so no challenger can read them."""
     run, usual = inquiry.run, inquiry.habits.built_in.errors.rate
-    if not inquiry.errors_rose or run.is_over(inquiry.now) or not _outlasts_a_burst(inquiry):
+    if not _outlasts_a_burst(inquiry):
         return None
     lost = scaler.lost_for(inquiry.settings.longest_burst + 1, inquiry.now - run.start + BLOCK_ROWS)
     latest = inquiry.challenger.contest(inquiry.now - 2 * BLOCK_ROWS)

@@ -43,6 +43,11 @@ class Inquiry:
         """Where the built-in network's errors were raised."""
         return likeliest_run(self.held.wrong, self.held.start, self.habits.built_in.errors.ceiling)
 
+    @cached_property
+    def before(self) -> Stretch | None:
+        """Quiet rows to compare with. There are none just after a drift."""
+        return Stretch(self.habits.sample) if self.habits.sample else None
+
     @property
     def rise_evidence(self) -> float:
         return self.run.evidence / self.habits.built_in.errors.dispersion
@@ -86,9 +91,9 @@ class Inquiry:
 
         None unless that is so. Odd rows of new classes, or in a time series, are no strangers.
         """
-        if self.habits.live or not self.habits.sample or not self.errors_rose:
+        if self.habits.live or self.before is None or not self.errors_rose:
             return None
-        before, rows = Stretch(self.habits.sample), self.held.rows(*self.run[:2])
+        before, rows = self.before, self.held.rows(*self.run[:2])
         limit = float(np.quantile(before.oddness, _FAMILIAR_SHARE, method="higher"))
         is_odd = self.held.oddness[rows] > limit
         if not _FEWEST_STRANGERS < is_odd.mean() < _MOST_STRANGERS:
@@ -120,8 +125,7 @@ class Inquiry:
         if overall["error_rate"] - overall["usual_error_rate"] >= _FELT_RISE:
             return replace(finding, kind=Kind.UNEXPLAINED) if is_overdue else finding
         latest = self.held.rows(self.now - _LASTING_ROWS)
-        before = self.habits.sample and Stretch(self.habits.sample)
-        if before and (inputs := moved_inputs(before, self.held, latest, by_class=False)):
+        if self.before and (inputs := moved_inputs(self.before, self.held, latest, by_class=False)):
             return Finding(
                 Kind.MODEL_STILL_RIGHT, max(onset, self.held.start), overall, inputs=inputs
             )
@@ -133,9 +137,9 @@ class Inquiry:
         stop = finding.stop or self.now
         standing = {"bad_label_share": min(self.habits.noise.standing, 1.0)}
         finding = replace(finding, evidence=self.rates(onset, stop) | standing | evidence)
-        if not self.habits.sample:
+        if self.before is None:
             return finding
-        before, rows = Stretch(self.habits.sample), self.held.rows(onset, stop)
+        before, rows = self.before, self.held.rows(onset, stop)
         # Flipped labels blur every feature's tie to the classes, though no feature has moved.
         inputs = moved_inputs(before, self.held, rows, by_class=finding.attack != "instance")
         return replace(finding, inputs=inputs, classes=moved_classes(before, self.held, rows))

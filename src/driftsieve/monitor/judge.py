@@ -64,6 +64,10 @@ class Judge:
         """The latest rows may well be an attacker's."""
         return bool(self.campaigns) or bool(self.inquiry and self.inquiry.has_warned)
 
+    @property
+    def _all_rows_are_suspect(self) -> bool:
+        return any(campaign.lens.is_everyone for campaign in self.campaigns)
+
     def start_at(self, position: int, *, flips_too: bool = True) -> None:
         """Leave all that happened before `position` behind."""
         self.settled_until = position
@@ -138,7 +142,7 @@ class Judge:
             for campaign in self.campaigns:
                 campaign.weigh(stretch)
         # A campaign in one class or a few sources must be no cover for another elsewhere.
-        if not any(campaign.lens.is_everyone for campaign in self.campaigns):
+        if not self._all_rows_are_suspect:
             self.suspicion.weigh_flips(block, self.habits)
             if "groups" not in self.settings.without:
                 self.suspicion.weigh_groups(block, unexplained, self.habits)
@@ -204,7 +208,7 @@ class Judge:
         flips, classes = self.suspicion.flips, self.suspicion.classes
         if (source := self.suspicion.sources.leader).evidence >= needed:
             yield prove_source_campaign(inquiry, source.since)
-        if not any(campaign.lens.is_everyone for campaign in self.campaigns):
+        if not self._all_rows_are_suspect:
             yield prove_stranger_campaign(inquiry)
         is_old = inquiry.now - flips.since >= self.settings.longest_burst + _OLD_DOUBT_ROWS
         if flips.evidence >= (self.settings.proof if is_old else needed):

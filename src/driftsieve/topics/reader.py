@@ -1,7 +1,7 @@
 """Reads stretches of a partition by offset, outside any consumer group."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -92,6 +92,12 @@ class Reader:
 
     def read(self, topic: str, partition: int, offsets: range) -> list[Record]:
         return [record for chunk in self.chunks(topic, partition, offsets) for record in chunk]
+
+    def pick(self, topic: str, partition: int, offsets: Collection[int]) -> dict[int, Record]:
+        """Those of the records at `offsets` that remain, found in one pass."""
+        wanted = set(offsets)
+        chunks = self.chunks(topic, partition, range(min(wanted), max(wanted) + 1))
+        return {each.offset: each for chunk in chunks for each in chunk if each.offset in wanted}
 
     def _messages(self, topic: str, partition: int) -> Iterator[Message]:
         while True:

@@ -96,16 +96,11 @@ class Worker:
         self, topics: MonitorTopics, partition: int, requests: list[MisclassifiedMessage]
     ) -> None:
         wanted = {request.model_offset for request in requests}
-        stretch = range(min(wanted), max(wanted) + 1)
-        models = {
-            record.offset: record.value
-            for chunk in self._reader.chunks(topics[Role.MODELS], partition, stretch)
-            for record in chunk
-            if record.offset in wanted
-        }
+        models = self._reader.pick(topics[Role.MODELS], partition, wanted)
         for offset, group in groupby(requests, key=attrgetter("model_offset")):
             asked = list(group)
-            values = iter(self._measure(topics.monitor, models.get(offset), asked))
+            stored_model = models[offset].value if offset in models else None
+            values = iter(self._measure(topics.monitor, stored_model, asked))
             for request in asked:
                 answer = EpsilonMessage(
                     version=request.version,
