@@ -12,7 +12,7 @@ from verifier.networks import (
     sequential,
 )
 
-from driftsieve.verifier import api, epsilon_star, epsilon_star_of_layers
+from driftsieve.verifier import solver, epsilon_star, epsilon_star_of_layers
 
 # What CROWN proves when it bisects the whole grid.
 SHARE_EXACT = {"sea": 1.0, "hyperplane": 0.8, "rbf": 0.51, "nonlinear": 0.4}
@@ -43,7 +43,7 @@ def test_a_value_does_not_depend_on_the_other_points(name, monkeypatch):
     together = epsilon_star_of_layers(layers, x, device="cpu")
     backwards = epsilon_star_of_layers(layers, x[::-1], device="cpu")
     np.testing.assert_array_equal(backwards.epsilon[::-1], together.epsilon)
-    monkeypatch.setattr(api, "_CPU_ARRAY_SIZE", 1)
+    monkeypatch.setattr(solver, "_CPU_ARRAY_SIZE", 1)
     assert_same(epsilon_star_of_layers(layers, x, device="cpu"), together)
 
 

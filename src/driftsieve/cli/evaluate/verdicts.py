@@ -1,4 +1,4 @@
-"""`driftsieve evaluate`."""
+"""`driftsieve evaluate verdicts`."""
 
 import os
 from pathlib import Path
@@ -10,7 +10,7 @@ from driftsieve.errors import InputError
 _EXPERIMENTS = ("suite", "hard", "real", "ablation", "calibration")
 
 
-@click.command("evaluate")
+@click.command("verdicts")
 @click.argument("experiments", nargs=-1, type=click.Choice(_EXPERIMENTS))
 @click.option(
     "--data",
