@@ -9,6 +9,7 @@ from driftsieve.evaluation.methods import DRIFTSIEVE
 from driftsieve.evaluation.real_streams import DATA_SETS, UNTOUCHED
 from driftsieve.evaluation.scoring import Score
 from driftsieve.evaluation.suite import HARD_STREAMS, Trial
+from driftsieve.reports.study import pipe_table
 
 _NOTHING = "-"
 
@@ -150,6 +151,5 @@ def _table(
     totals: dict[str, Score] = defaultdict(Score)
     for result in results:
         totals[key(result)].add(result.score)
-    lines = [[heading, *(column.title for column in columns)], ["---"] * (len(columns) + 1)]
-    lines += [[name, *(column.cell(score) for column in columns)] for name, score in totals.items()]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    rows = ([name, *(column.cell(score) for column in columns)] for name, score in totals.items())
+    return pipe_table([heading, *(column.title for column in columns)], rows)

@@ -1,6 +1,5 @@
 """The report's picture: the verdicts over the signals and every detector's alarms."""
 
-import io
 from collections.abc import Sequence
 from functools import partial
 
@@ -13,35 +12,22 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from driftsieve.monitor.alarms import DETECTORS_ON_ERRORS, RRBM_DD
 from driftsieve.monitor.epsilon_watch import DETECTORS_ON_EPSILON
 from driftsieve.reports.report import Report
+from driftsieve.reports.style import FAINT, INK, PLOT_STYLE, svg_element
 
 COLOURS = {"drift": "#1769c2", "poisoning": "#cf2e2e", "undecided": "#8a8f98"}
 
-_INK, _FAINT, _ALARM = "#23272e", "#6b7280", "#b26a00"
+_ALARM = "#b26a00"
 _WIDTH_INCHES = 11.0
 _LEFT, _RIGHT = 0.105, 0.965
 _ADVICE = {"drift": "retrain", "poisoning": "do not retrain"}
 _SPELT = {RRBM_DD: "RRBM-DD", "MannWhitneyU": "Mann-Whitney"}
 _LABEL_SHARE = 0.11
 """How much of the axis a verdict's label takes."""
-_STYLE = {
-    "svg.fonttype": "none",
-    # A fixed salt gives fixed ids, and so the same file on every run.
-    "svg.hashsalt": "driftsieve",
-    "font.family": "sans-serif",
-    "font.sans-serif": ["Helvetica", "Arial", "DejaVu Sans"],
-    "font.size": 10,
-    "text.color": _INK,
-    "axes.edgecolor": "#c9cdd3",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "xtick.color": _FAINT,
-    "ytick.color": _FAINT,
-}
 
 
 def chart_svg(report: Report) -> str:
     """An inline SVG element. It holds no text that came from the data."""
-    with rc_context(_STYLE):  # type: ignore[arg-type]
+    with rc_context(PLOT_STYLE):  # type: ignore[arg-type]
         page = _Page(report)
         positions, error_rate, reconstruction, _ = report.timeline.signals()
         if report.injections:
@@ -51,16 +37,16 @@ def chart_svg(report: Report) -> str:
         page.alarms(page.panel(0.66, title), DETECTORS_ON_ERRORS)
 
         axes = page.panel(1.1, "Error rate of the watched model")
-        axes.plot(positions, error_rate, color=_INK, linewidth=1)
+        axes.plot(positions, error_rate, color=INK, linewidth=1)
         axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
         axes.set_ylim(bottom=0)
 
         axes = page.panel(0.9, "Reconstruction error: how unfamiliar the records look")
-        axes.plot(positions, reconstruction, color=_INK, linewidth=1)
+        axes.plot(positions, reconstruction, color=INK, linewidth=1)
         page.alarms(page.panel(0.22), [RRBM_DD])
         if report.with_epsilon:
             axes = page.panel(1.0, "Epsilon*: how far each error lies from the decision boundary")
-            axes.plot(*report.timeline.epsilon.T, ".", color=_INK, markersize=4.5, alpha=0.5, mew=0)
+            axes.plot(*report.timeline.epsilon.T, ".", color=INK, markersize=4.5, alpha=0.5, mew=0)
             axes.set_ylim(bottom=0)
             page.alarms(page.panel(0.44), DETECTORS_ON_EPSILON)
         return page.svg()
@@ -92,7 +78,7 @@ class _Page:
     def injections(self, axes: Axes) -> None:
         _as_lanes(axes, [])
         for name, first, last in self._report.injections:
-            axes.broken_barh([self._bar(first, last)], (0.08, 0.26), color=_INK, linewidth=0)
+            axes.broken_barh([self._bar(first, last)], (0.08, 0.26), color=INK, linewidth=0)
             axes.text((first + last) / 2, 0.66, name, ha="center", va="center")
 
     def verdicts(self, axes: Axes) -> None:
@@ -102,7 +88,7 @@ class _Page:
         room = _LABEL_SHARE * self._rows
         if self._report.warm_up > room / 2:
             middle = min(self._report.warm_up, self._rows) / 2
-            axes.text(middle, 0.5, "warm-up", ha="center", va="center", color=_FAINT, size=9)
+            axes.text(middle, 0.5, "warm-up", ha="center", va="center", color=FAINT, size=9)
         labelled: list[float] = []
         for case in self._report.cases("poisoning") + self._report.cases("drift"):
             middle = min(sum(case.extent(self._rows)) / 2, self._rows - room / 2)
@@ -129,11 +115,8 @@ class _Page:
         last = self._panels[-1][0]
         last.xaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 4, 5, 10], integer=True))
         last.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-        last.set_xlabel("record", color=_FAINT)
-        text = io.StringIO()
-        no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        self._figure.savefig(text, format="svg", metadata=no_metadata)
-        return "<svg" + text.getvalue().partition("<svg")[2]
+        last.set_xlabel("record", color=FAINT)
+        return svg_element(self._figure)
 
     def _bands(self, axes: Axes, kind: str, bottom: float, height: float, alpha: float) -> None:
         bars = [self._bar(*case.extent(self._rows)) for case in self._report.cases(kind)]

@@ -13,7 +13,8 @@ _MOST_CARDS = 6
 _MOST_TABLE_ROWS = 300
 
 
-def render(report: Report) -> bytes:
+def fill(template: str, **values: object) -> bytes:
+    """A template of this package as a page, with every value escaped."""
     environment = Environment(
         loader=PackageLoader("driftsieve.reports"),
         autoescape=True,
@@ -22,11 +23,16 @@ def render(report: Report) -> bytes:
         lstrip_blocks=True,
     )
     environment.filters |= {"counted": counted, "quoted": quoted, "grouped": "{:,}".format}
+    return environment.get_template(template).render(values).encode(errors="replace")
+
+
+def render(report: Report) -> bytes:
     # Where there are too many verdicts to lead with, attacks come first.
     decided = report.cases("poisoning") + report.cases("drift")
     listed = (decided + report.cases("undecided"))[:_MOST_TABLE_ROWS]
     by_position = attrgetter("verdict.position")
-    page = environment.get_template("report.html").render(
+    return fill(
+        "report.html",
         report=report,
         cards=sorted(decided[:_MOST_CARDS], key=by_position),
         more_cards=max(len(decided) - _MOST_CARDS, 0),
@@ -36,4 +42,3 @@ def render(report: Report) -> bytes:
         colours=COLOURS,
         chart=chart_svg(report) if report.rows > report.warm_up else None,
     )
-    return page.encode(errors="replace")

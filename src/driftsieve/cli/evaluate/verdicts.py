@@ -1,6 +1,6 @@
 """`driftsieve evaluate verdicts`."""
 
-import os
+from functools import partial
 from pathlib import Path
 
 import click
@@ -40,10 +40,9 @@ def command(
     Runs all the experiments unless some are named, and prints Markdown tables.
     """
     from driftsieve.evaluation.real_streams import DATA_SETS
-    from driftsieve.evaluation.runner import run_trials
-    from driftsieve.evaluation.suite import trials
-    from driftsieve.evaluation.tables import tables
-    from driftsieve.reports.terminal import Terminal
+    from driftsieve.evaluation.runner import run_jobs
+    from driftsieve.evaluation.suite import run_trial, trials
+    from driftsieve.evaluation.tables import Result, tables
 
     if data is None and "real" in experiments:
         raise click.UsageError("The experiment 'real' needs --data.")
@@ -57,10 +56,10 @@ def command(
         raise click.UsageError(f"No stream {stream!r} here; choose from {', '.join(known)}.")
     planned = [trial for trial in planned if trial.stream in (streams or known)]
 
-    results, rows = [], 0
-    with Terminal(f"Running {len(planned):,} trials", to_stderr=True) as terminal:
-        for done, scored in enumerate(run_trials(planned, data, jobs or os.cpu_count() or 1), 1):
-            results += scored
-            rows += scored[0].score.sums["rows"]
-            terminal.advance(rows, done / len(planned))
+    scored = run_jobs(partial(run_trial, data=data), planned, jobs, activity="Running trials")
+    results = [
+        Result(trial, method, score)
+        for trial, scores in zip(planned, scored, strict=True)
+        for method, score in scores.items()
+    ]
     click.echo("\n\n".join(tables(results)))
