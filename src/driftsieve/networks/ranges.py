@@ -1,0 +1,77 @@
+"""The range of each feature, which takes a user's units to [0, 1] and back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from driftsieve.errors import InputError
+from driftsieve.networks.steps import Numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Ranges:
+    """In the order of the network's inputs. A feature whose two ends are equal never moves.
+
+    >>> ranges = Ranges.of({"age": (20, 70), "amount": (0, 500)})
+    >>> ranges.to_unit(np.array([[30.0, 600.0]]))
+    array([[0.2, 1.2]])
+    """
+
+    names: tuple[str, ...]
+    low: Numbers
+    high: Numbers
+
+    def __post_init__(self) -> None:
+        with np.errstate(all="ignore"):
+            faulty = np.flatnonzero(~(np.isfinite(self.span) & (self.span >= 0)))
+        if len(faulty):
+            at = faulty[0]
+            raise InputError(
+                f"the range of {self.names[at]!r} must be two finite numbers, the lower one first, "
+                f"got {self.low[at]:g} and {self.high[at]:g}"
+            )
+
+    @classmethod
+    def of(cls, pairs: "Ranges | Mapping[Any, ArrayLike] | ArrayLike") -> "Ranges":
+        """From a `(low, high)` pair a feature, by name or else named `x0`, `x1` and so on."""
+        if isinstance(pairs, Ranges):
+            return pairs
+        expected = "ranges must be one (low, high) pair a feature"
+        try:
+            ends = np.asarray(list(pairs.values()) if isinstance(pairs, Mapping) else pairs, "f8")
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{expected}: {error}") from None
+        if ends.ndim != 2 or ends.shape[1] != 2:
+            raise InputError(f"{expected}, got shape {ends.shape}")
+        names = pairs if isinstance(pairs, Mapping) else (f"x{at}" for at in range(len(ends)))
+        return cls(tuple(map(str, names)), ends[:, 0].copy(), ends[:, 1].copy())
+
+    @property
+    def span(self) -> Numbers:
+        return self.high - self.low
+
+    def check_count(self, inputs: int) -> None:
+        if len(self.names) != inputs:
+            raise InputError(
+                f"the network takes {inputs} inputs, but there are ranges for {len(self.names)}"
+            )
+
+    @np.errstate(all="ignore")
+    def to_unit(self, points: Numbers) -> Numbers:
+        """Shares of each range: outside [0, 1] for a value outside its range.
+
+        No share stands for another value of a constant feature, so that one is not finite.
+        """
+        above = points - self.low
+        return np.where(above == 0, 0.0, above / self.span)
+
+    def moved(self, points: Numbers, shares: Numbers) -> Numbers:
+        """`shares`, which lie near `points`, in the user's units.
+
+        A feature that has not moved keeps its value to the last digit, as does an end of a range.
+        """
+        near = points + (shares - self.to_unit(points)) * self.span
+        return np.where(shares == 0, self.low, np.where(shares == 1, self.high, near))
