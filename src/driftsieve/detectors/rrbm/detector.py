@@ -1,6 +1,6 @@
 """RRBM-DD itself: rows in, mini-batches through the machine, their errors through the test."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,13 +8,25 @@ from numpy.typing import ArrayLike, NDArray
 from driftsieve.detectors.base import Indices, Values
 from driftsieve.detectors.parameters import flag, number, probability, whole
 from driftsieve.detectors.rrbm.granger import LEAST_WINDOW_FOR_A_FALL
-from driftsieve.detectors.rrbm.machine import Machine, extended
+from driftsieve.detectors.rrbm.literal import LiteralMachine, LiteralTrend
+from driftsieve.detectors.rrbm.machine import DELTA, Machine, extended
 from driftsieve.detectors.rrbm.scaling import MOMENTS, z_scores
 from driftsieve.detectors.rrbm.training import Floats
 from driftsieve.detectors.rrbm.trend import ErrorTrend, TrendTest
 from driftsieve.detectors.state import Arrays, Restorable
 from driftsieve.errors import InputError
 
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "plain": {"robust_gradient": False, "robust_energy": False},
+    "robust-gradient": {"robust_energy": False},
+    "robust-energy": {"robust_gradient": False},
+    "literal": {"literal": True, "alpha": 0.05, "delta": 0.95},
+}
+"""The paper's ablations, and the detector as its text describes it."""
+
+# Left out of a snapshot while they have these values, which keeps it as the first release wrote it.
+_LATER_PARAMETERS = {"delta": DELTA, "balance_classes": False, "literal": False}
 _MOST_CLASSES = 10_000
 # With more, the product over hidden units in a class's chance could overflow.
 _MOST_HIDDEN_UNITS = 256
@@ -27,7 +39,7 @@ class RRBMDD(Restorable):
     trains on it. An alarm is raised, on the last row of a mini-batch, when the trend of the
     reconstruction error no longer forecasts its newest values. `robust_gradient` limits the pull
     of any one row on a weight, and `robust_energy` keeps cells that look like noise out of
-    training. docs/detectors.md explains every parameter.
+    training. docs/rrbm-dd.md explains every parameter.
 
     Columns may be appended and classes may appear at any time. With `standardize=False` the
     features must be z-scores or indicators. Either way they are clipped to +-5, and NaN counts
@@ -63,6 +75,9 @@ class RRBMDD(Restorable):
         settling: int = 20,
         standardize: bool = True,
         seed: int = 0,
+        delta: float = DELTA,
+        balance_classes: bool = False,
+        literal: bool = False,
     ) -> None:
         self.batch_size = whole("batch_size", batch_size, 2)
         self.hidden_units = whole("hidden_units", hidden_units, 1, _MOST_HIDDEN_UNITS)
@@ -76,8 +91,11 @@ class RRBMDD(Restorable):
         self.settling = whole("settling", settling, 0)
         self.standardize = flag("standardize", standardize)
         self.seed = whole("seed", seed, 0)
+        self.delta = probability("delta", delta)
+        self.balance_classes = flag("balance_classes", balance_classes)
+        self.literal = flag("literal", literal)
         self.reconstruction_errors = np.empty(0)
-        self._machine = Machine(
+        self._machine = (LiteralMachine if self.literal else Machine)(
             batch_size=self.batch_size,
             hidden_units=self.hidden_units,
             learning_rate=self.learning_rate,
@@ -85,8 +103,10 @@ class RRBMDD(Restorable):
             robust_gradient=self.robust_gradient,
             robust_energy=self.robust_energy,
             seed=self.seed,
+            delta=self.delta,
+            balance_classes=self.balance_classes,
         )
-        self._trend = ErrorTrend(
+        self._trend = (LiteralTrend if self.literal else ErrorTrend)(
             alpha=self.alpha,
             max_window=self.max_window,
             min_shift=self.min_shift,
@@ -95,6 +115,13 @@ class RRBMDD(Restorable):
         self._moments = np.zeros(0, MOMENTS)
         self._pending_features = np.zeros((0, 0), np.float32)
         self._pending_labels = np.zeros(0, np.int64)
+
+    @classmethod
+    def preset(cls, name: str, **parameters: Any) -> Self:
+        """One of `PRESETS`, with any further parameters."""
+        if name not in PRESETS:
+            raise InputError(f"RRBMDD has no preset {name!r}; choose from {', '.join(PRESETS)}")
+        return cls(**PRESETS[name] | parameters)
 
     @property
     def drift_detected(self) -> bool:
@@ -123,16 +150,38 @@ class RRBMDD(Restorable):
         test = self.latest_test
         return test.p_value if test else 1.0
 
-    def update(self, x: ArrayLike, y: int) -> None:
-        """Take in the features and the class index of one row."""
-        self.update_many([x], [y])  # type: ignore[arg-type]
+    def update(self, x: ArrayLike, y: int | None) -> None:
+        """Take in the features and the class index of one row, or None if it has no label."""
+        if y is None:
+            self.update_many([x], [0], labelled=[False])  # type: ignore[arg-type]
+        else:
+            self.update_many([x], [y])  # type: ignore[arg-type]
 
-    def update_many(self, x: ArrayLike, y: ArrayLike) -> Indices:
-        """Take in (n, d) features and n class indices. Return the rows that raised an alarm."""
-        rows, labels, classes = self._checked(x, y)
+    def update_many(self, x: ArrayLike, y: ArrayLike, labelled: ArrayLike | None = None) -> Indices:
+        """Take in (n, d) features and n class indices. Return the rows that raised an alarm.
+
+        Rows where `labelled` is False are skipped, whatever `y` holds there. They keep their index.
+        """
+        rows, labels = _as_arrays(x, y)
+        if labelled is None:
+            return self._take(rows, labels)
+        known = np.asarray(labelled)
+        if known.shape != labels.shape or (len(known) and known.dtype != np.bool_):
+            raise InputError(
+                f"labelled must hold True or False for each of {len(labels)} rows, "
+                f"got {known.dtype} of shape {known.shape}"
+            )
+        kept = np.flatnonzero(known)
+        alarms = kept[self._take(rows[kept], labels[kept])]
+        if len(known) and not known[-1]:
+            self._trend.clear_alarm()
+        return alarms
+
+    def _take(self, rows: NDArray[Any], labels: NDArray[Any]) -> Indices:
         if not len(labels):
             self.reconstruction_errors = np.empty(0)
             return np.empty(0, np.int64)
+        labels, classes = self._checked(rows, labels)
         if rows.shape[1] > len(self._moments):
             self._grow_features(rows.shape[1])
         if classes > len(self._machine.class_bias):
@@ -153,19 +202,8 @@ class RRBMDD(Restorable):
         batches = self._trend.update_many(self.reconstruction_errors)
         return (batches + 1) * self.batch_size - (waiting + 1) if len(batches) else batches
 
-    def _checked(self, x: ArrayLike, y: ArrayLike) -> tuple[NDArray[Any], Indices, int]:
-        """The rows, their labels, and how many classes those need."""
-        try:
-            rows, labels = np.asarray(x), np.asarray(y)
-        except ValueError as error:
-            raise InputError(f"RRBMDD takes rectangular arrays: {error}") from error
-        if labels.shape == (0,) and rows.shape[:1] == (0,):
-            return rows, labels, 0
-        if rows.ndim != 2 or not rows.shape[1] or labels.shape != rows.shape[:1]:
-            raise InputError(
-                f"RRBMDD takes x of shape (n, d) and y of shape (n,), "
-                f"got {rows.shape} and {labels.shape}"
-            )
+    def _checked(self, rows: NDArray[Any], labels: NDArray[Any]) -> tuple[Indices, int]:
+        """The labels as indices, and how many classes those need."""
         if rows.dtype.kind not in "biuf":
             raise InputError(f"x must hold numbers, got {rows.dtype}")
         if rows.shape[1] < len(self._moments):
@@ -180,7 +218,7 @@ class RRBMDD(Restorable):
                 f"y must hold class indices from 0 to {_MOST_CLASSES - 1}, "
                 f"got {labels.min()} to {labels.max()}"
             )
-        return rows, indices, classes
+        return indices, classes
 
     def _scaled(self, rows: NDArray[Any]) -> Floats:
         # Copies, because a read-only or strided array would compile a second kernel.
@@ -197,6 +235,13 @@ class RRBMDD(Restorable):
         self._moments["count"][known:] = rows_so_far + len(self._pending_labels)
         self._pending_features = np.pad(self._pending_features, ((0, 0), (0, width - known)))
         self._machine.grow_features(width)
+
+    def _parameters(self) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in super()._parameters().items()
+            if _LATER_PARAMETERS.get(name) != value
+        }
 
     def _arrays(self) -> Arrays:
         return {
@@ -222,3 +267,17 @@ class RRBMDD(Restorable):
         self._machine.grow_classes(len(stored["class_bias"]))
         self._pending_features = np.zeros((waiting, width), np.float32)
         self._pending_labels = np.zeros(waiting, np.int64)
+
+
+def _as_arrays(x: ArrayLike, y: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
+    try:
+        rows, labels = np.asarray(x), np.asarray(y)
+    except ValueError as error:
+        raise InputError(f"RRBMDD takes rectangular arrays: {error}") from error
+    is_empty = labels.shape == (0,) and rows.shape[:1] == (0,)
+    if not is_empty and (rows.ndim != 2 or not rows.shape[1] or labels.shape != rows.shape[:1]):
+        raise InputError(
+            f"RRBMDD takes x of shape (n, d) and y of shape (n,), "
+            f"got {rows.shape} and {labels.shape}"
+        )
+    return rows, labels

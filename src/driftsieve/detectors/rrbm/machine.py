@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftsieve.detectors.base import Indices, Values
+from driftsieve.detectors.rrbm.balance import weigh_rows
 from driftsieve.detectors.rrbm.training import Floats, score_and_train
 from driftsieve.detectors.state import Arrays, record
 
@@ -15,12 +16,15 @@ from driftsieve.detectors.state import Arrays, record
 _STATE = record(random=np.uint64, batches=np.int64, classes=np.int64, feature_power=np.float64)
 _NOISE = record(mean=np.float64, variance=np.float64)
 
+DELTA = 0.005
+"""That of Eq. 40."""
 _INITIAL_WEIGHT = 0.3
-_CONFIDENCE = 0.005  # the delta of Eq. 40
 
 
 class Machine:
     """A restricted Boltzmann machine over features and a class, trained a mini-batch at a time."""
+
+    _train = staticmethod(score_and_train)
 
     def __init__(
         self,
@@ -32,9 +36,11 @@ class Machine:
         robust_gradient: bool,
         robust_energy: bool,
         seed: int,
+        delta: float = DELTA,
+        balance_classes: bool = False,
     ) -> None:
-        self._batch_size, self._seed = batch_size, seed
-        reach = math.sqrt(batch_size / math.log(2 / _CONFIDENCE)) if robust_gradient else 0.0
+        self._batch_size, self._seed, self._is_balanced = batch_size, seed, balance_classes
+        reach = math.sqrt(batch_size / math.log(2 / delta)) if robust_gradient else 0.0
         self._settings = learning_rate, gibbs_steps, reach, robust_energy
         self.state = np.zeros(1, _STATE)
         self.state["random"] = seed
@@ -44,6 +50,7 @@ class Machine:
         self.class_weights = np.zeros((0, hidden_units), np.float32)
         self.class_bias = np.zeros(0, np.float32)
         self.noise = np.zeros(0, _NOISE)
+        self.class_counts = np.zeros(0)
 
     def arrays(self) -> Arrays:
         return {
@@ -54,7 +61,7 @@ class Machine:
             "class_weights": self.class_weights,
             "class_bias": self.class_bias,
             "noise": self.noise,
-        }
+        } | ({"class_counts": self.class_counts} if self._is_balanced else {})
 
     def grow_features(self, width: int) -> None:
         """Add visible units. Later ones start at 0, as if their columns had always been 0."""
@@ -70,13 +77,17 @@ class Machine:
         known = len(self.class_bias)
         self.class_weights = extended(self.class_weights, classes)
         self.class_bias = extended(self.class_bias, classes)
+        self.class_counts = extended(self.class_counts, classes)
         for index in range(known, classes):
             self.class_weights[index] = self._random(f"class {index}", self.hidden_bias.shape)
 
     def learn(self, features: Floats, labels: Indices) -> Values:
         """Train on whole mini-batches, and return the error that each had beforehand."""
         errors = np.empty(len(labels) // self._batch_size)
-        score_and_train(
+        row_weights = np.ones(len(labels), np.float32)
+        if self._is_balanced:
+            weigh_rows(self.class_counts, labels, self._batch_size, row_weights)
+        self._train(
             self.state,
             self.weights,
             self.visible_bias,
@@ -86,6 +97,7 @@ class Machine:
             self.noise,
             features,
             labels,
+            row_weights,
             errors,
             *self._settings,
         )

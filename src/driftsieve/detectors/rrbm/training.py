@@ -159,7 +159,9 @@ def _draw_visible(
 
 
 @kernel
-def _score(state: Any, data: Floats, echo: Floats, labels: Indices, chances: Values) -> float:
+def _score(
+    state: Any, data: Floats, echo: Floats, labels: Indices, chances: Values, emphasis: Floats
+) -> float:
     """Eq. 26-27, with the features' squared error taken relative to their usual squared length."""
     rows = len(labels)
     scale = FEATURE_SHARE / max(state.feature_power, UNIT_POWER)
@@ -176,7 +178,7 @@ def _score(state: Any, data: Floats, echo: Floats, labels: Indices, chances: Val
         for k in range(len(chances)):
             gap = chances[k, row] ** SHARPNESS / sharpened - (k == labels[row])
             missed += gap * gap
-        total += math.sqrt(missed)
+        total += emphasis[row] * math.sqrt(missed)
     memory = min(state.batches, MEMORY_BATCHES)
     state.feature_power += (power / rows - state.feature_power) / memory
     return total / rows
@@ -272,6 +274,7 @@ def _contrast(
     echo: Floats,
     echo_hidden: Floats,
     gradients: Floats,
+    emphasis: Floats,
     work: Floats,
     rate: float,
     reach: float,
@@ -284,23 +287,30 @@ def _contrast(
         units = min(len(bias) - first, _UNITS_AT_ONCE)
         for row in range(rows):
             for unit in range(units):
-                seen, echoed = data[row, first + unit], echo[row, first + unit]
+                seen = emphasis[row] * data[row, first + unit]
+                echoed = emphasis[row] * echo[row, first + unit]
                 for j in range(hidden):
                     by_unit[row, unit, j] = (
                         seen * data_hidden[row, j] - echoed * echo_hidden[row, j]
                     )
         _ascend(flat[first * hidden : (first + units) * hidden], gradients, work, rate, reach)
-    _contrast_bias(bias, data, echo, work, rate, reach)
+    _contrast_bias(bias, data, echo, emphasis, work, rate, reach)
 
 
 @kernel
 def _contrast_bias(
-    bias: Floats, data: Floats, echo: Floats, work: Floats, rate: float, reach: float
+    bias: Floats,
+    data: Floats,
+    echo: Floats,
+    emphasis: Floats,
+    work: Floats,
+    rate: float,
+    reach: float,
 ) -> None:
     gradients = np.empty((len(data), len(bias)), f32)
     for row in range(len(data)):
         for unit in range(len(bias)):
-            gradients[row, unit] = data[row, unit] - echo[row, unit]
+            gradients[row, unit] = emphasis[row] * (data[row, unit] - echo[row, unit])
     _ascend(bias, gradients, work, rate, reach)
 
 
@@ -315,13 +325,17 @@ def score_and_train(
     noise: Records,
     features: Floats,
     labels: Indices,
+    row_weights: Floats,
     errors: Values,
     rate: float,
     gibbs_steps: int,
     reach: float,
     gated: bool,
 ) -> None:
-    """Cut the rows into `len(errors)` mini-batches. Score each into `errors`, then learn it."""
+    """Cut the rows into `len(errors)` mini-batches. Score each into `errors`, then learn it.
+
+    `row_weights` average 1 within each mini-batch.
+    """
     state = states[0]
     rows, width, hidden = len(labels) // len(errors), len(weights), len(hidden_bias)
     padded = (rows + 15) // 16 * 16  # whole vectors, where the inner loop runs across rows
@@ -333,6 +347,7 @@ def score_and_train(
     raw, guesses = np.empty((rows, width), f32), np.empty(rows, np.int64)
     for batch in range(len(errors)):
         truth = labels[batch * rows : (batch + 1) * rows]
+        emphasis = row_weights[batch * rows : (batch + 1) * rows]
         for row in range(rows):
             while state.classes <= truth[row]:
                 # The later a class comes the rarer it is, and the less it may upset the others.
@@ -359,7 +374,7 @@ def score_and_train(
             _hidden_means(class_weights, inputs, guesses, echo_hidden)
             _draw_visible(_next_key(state), weights, visible_bias, echo_hidden, across, echo)
             if step == -lead:
-                errors[batch] = _score(state, raw, echo, truth, chances)
+                errors[batch] = _score(state, raw, echo, truth, chances, emphasis)
             elif step == -1:
                 _gate(noise, raw, echo, data)
         _hidden_inputs(weights, hidden_bias, echo, inputs)
@@ -369,8 +384,8 @@ def score_and_train(
         for row in range(rows):
             for k in range(classes):
                 told[row, k], guessed[row, k] = k == truth[row], k == guesses[row]
-        step_by = gradients, work, rate, reach
+        step_by = gradients, emphasis, work, rate, reach
         _contrast(weights, visible_bias, data, data_hidden, echo, echo_hidden, *step_by)
         known_weights, known_bias = class_weights[:classes], class_bias[:classes]
         _contrast(known_weights, known_bias, told, data_hidden, guessed, echo_hidden, *step_by)
-        _contrast_bias(hidden_bias, data_hidden, echo_hidden, work, rate, reach)
+        _contrast_bias(hidden_bias, data_hidden, echo_hidden, emphasis, work, rate, reach)

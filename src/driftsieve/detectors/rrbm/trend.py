@@ -30,13 +30,16 @@ class TrendTest(NamedTuple):
 class ErrorTrend:
     """Takes the error of each mini-batch, and says which of them break with the past."""
 
+    _coefficients = granger.COEFFICIENTS
+    _tests_at_once = len(granger.SPANS)
+
     def __init__(self, *, alpha: float, max_window: int, min_shift: float, settling: int) -> None:
         # Imported late, so that the scalar detectors load without scipy.
         from scipy.special import stdtrit
 
         # An F with one degree of freedom above is a squared t, so the test is two-sided.
-        freedom = np.maximum(np.arange(max_window + 1) - granger.COEFFICIENTS, 1)
-        critical = stdtrit(freedom, alpha / len(granger.SPANS) / 2) ** 2
+        freedom = np.maximum(np.arange(max_window + 1) - self._coefficients, 1)
+        critical = stdtrit(freedom, alpha / self._tests_at_once / 2) ** 2
         # Rounded, so that the last bits of a maths library decide no alarm.
         self._limits = np.round(critical, 4), min_shift, settling
         self._window = AdaptiveWindow(clock=4)
@@ -55,8 +58,14 @@ class ErrorTrend:
     def update_many(self, errors: Values) -> Indices:
         widths = self._window.widths(errors)
         drifts = np.empty(len(errors), np.int64)
+        return drifts[: self._scan(errors, widths, drifts)]
+
+    def _scan(self, errors: Values, widths: Indices, drifts: Indices) -> int:
         held = self._state, self._tests, self._history
-        return drifts[: granger.scan(*held, errors, widths, *self._limits, drifts)]
+        return granger.scan(*held, errors, widths, *self._limits, drifts)
+
+    def clear_alarm(self) -> None:
+        self._state["drift"] = False
 
     @property
     def drift_detected(self) -> bool:
@@ -76,5 +85,5 @@ class ErrorTrend:
         trend, shift, f_statistic, window, span = self._tests[which].item()
         if not window:
             return None
-        p_value = float(fdtrc(1, window - granger.COEFFICIENTS, f_statistic))
+        p_value = float(fdtrc(1, window - self._coefficients, f_statistic))
         return TrendTest(trend, shift, f_statistic, p_value, window, span)
