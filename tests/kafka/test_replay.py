@@ -5,6 +5,8 @@ from support.streams import attacked
 from support.topics import read
 
 from driftsieve.streams.attacks import Attack
+from driftsieve.streams.batch import concat
+from driftsieve.streams.benchmarks import open_benchmark
 
 
 def values(broker, topic, partition=0):
@@ -45,3 +47,19 @@ def test_a_file_goes_out_as_json_at_the_rate_with_kept_columns_spared(embedded, 
 def test_a_partition_that_the_topic_lacks_gets_one_line(embedded, topic):
     place = ("--bootstrap", embedded.bootstrap, "--topic", topic, "--partition", 9)
     assert "has 4 partitions and needs 10" in refusal("replay", "sea", *place)
+
+
+def test_a_synthetic_benchmark_goes_out_by_its_name(embedded, topic):
+    place = ("--bootstrap", embedded.bootstrap, "--topic", topic)
+    succeed("replay", "sea_g", *place, "--rows", 400, "--seed", 2)
+    assert values(embedded, topic) == concat([*open_benchmark("SEA_G", 400, seed=2)]).to_records()
+    assert "--noise is for generators" in refusal("replay", "SEA_G", *place, "--noise", 0.1)
+
+
+def test_a_real_benchmark_goes_out_with_its_attack(embedded, topic, tmp_path):
+    (tmp_path / "SUSY.csv").write_text("".join(f"{n % 2}{f',{n}' * 18}\n" for n in range(9)))
+    place = ("--bootstrap", embedded.bootstrap, "--topic", topic, "--data", tmp_path)
+    succeed("replay", "susy", *place, "--rows", 6, "--attack", "concept:4:2")
+    sent = [(each["x17"], each["label"]) for each in values(embedded, topic)]
+    assert sent == [(0, 0), (1, 1), (2, 0), (3, 1), (4, 1), (5, 0)]
+    assert "HIGGS.csv.gz; pass --download" in refusal("replay", "higgs", *place)

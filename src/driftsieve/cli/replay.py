@@ -1,6 +1,7 @@
 """`driftsieve replay`."""
 
 import re
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +16,8 @@ if TYPE_CHECKING:
     from driftsieve.streams.attacks import Attack
 
 _GENERATORS = ("sea", "hyperplane", "led", "rbf", "tree")
-_GENERATOR_OPTIONS = ("rows", "drift_at", "drift_kind", "drift_width", "noise")
+_GENERATOR_ROWS = 100_000
+_GENERATOR_OPTIONS = ("drift_at", "drift_kind", "drift_width", "noise")
 _COUNT = click.IntRange(min=1)
 
 
@@ -29,6 +31,48 @@ def _attack(text: str) -> "Attack":
         return Attack(kind, int(start), int(length), float(rate or Attack.rate))  # type: ignore[arg-type]
     except InputError as error:
         raise click.BadParameter(str(error)) from error
+
+
+def _open(
+    stream: str, options: dict[str, Any], given: Callable[[str], bool], stack: ExitStack
+) -> tuple[Any, str | None]:
+    """The stream's batches, and the name of its label."""
+    from driftsieve.streams.benchmarks import Real, find_benchmark, open_benchmark
+    from driftsieve.streams.files import open_stream
+    from driftsieve.streams.generators import LABEL, GeneratedStream
+
+    def refuse(names: Iterable[str], meant_for: str) -> None:
+        for name in filter(given, names):
+            raise click.UsageError(f"--{name.replace('_', '-')} is for {meant_for}.")
+
+    label, generated = options["label"], stream in _GENERATORS
+    benchmark = None if Path(stream).is_file() else find_benchmark(stream)
+    if not isinstance(benchmark, Real):
+        refuse(("data", "download"), "the real benchmarks")
+    if not (generated or benchmark):
+        refuse(("rows", *_GENERATOR_OPTIONS), "generators, not files")
+        if options["attacks"] and label is None:
+            raise click.UsageError("An attack on a file needs --label.")
+        reading = {name: options[name] for name in ("delimiter", "header", "encoding")}
+        file = stack.enter_context(open_stream(Path(stream), **reading))
+        file.require(*filter(None, [label, *options["keep"]]))
+        return file, label
+    if label not in (None, LABEL):
+        kind = "generator" if generated else "benchmark"
+        raise click.UsageError(f"A {kind}'s label is called {LABEL!r}, not {label!r}.")
+    if benchmark:
+        refuse(_GENERATOR_OPTIONS, "generators, not benchmarks")
+        choices = {name: options[name] for name in ("rows", "seed", "data", "download")}
+        return open_benchmark(stream, **choices), LABEL
+    return GeneratedStream(
+        stream,
+        options["rows"] or _GENERATOR_ROWS,
+        drifts=options["drift_at"],
+        kind=options["drift_kind"],
+        width=options["drift_width"],
+        noise=options["noise"],
+        seed=options["seed"],
+    ), LABEL
 
 
 @click.command("replay")
@@ -61,7 +105,18 @@ def _attack(text: str) -> "Attack":
 @click.option("--label", metavar="COLUMN", help="A file's label, which attacks need to know.")
 @click.option("--keep", metavar="COLUMN", multiple=True, help="Spared by an attack on features.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N")
-@click.option("--rows", type=_COUNT, default=100_000, metavar="N", help="A generator's length.")
+@click.option(
+    "--rows",
+    type=_COUNT,
+    metavar="N",
+    help=f"A generator's length ({_GENERATOR_ROWS:,}) or a benchmark's (as in the paper).",
+)
+@click.option(
+    "--data",
+    type=click.Path(path_type=Path),
+    help="A real benchmark's file, or its folder. By default, your cache folder.",
+)
+@click.option("--download", is_flag=True, help="Fetch a real benchmark that is not there yet.")
 @click.option("--drift-at", type=_COUNT, multiple=True, metavar="ROW", help="Repeatable.")
 @click.option(
     "--drift-kind", type=click.Choice(["sudden", "gradual", "incremental"]), default="sudden"
@@ -71,15 +126,16 @@ def _attack(text: str) -> "Attack":
 @file_options
 @click.pass_context
 def command(context: click.Context, /, stream: str, **options: Any) -> None:
-    """Write a file or a generated stream to a topic, with or without attacks.
+    """Write a file, a generator or a benchmark to a topic, with or without attacks.
 
-    STREAM is a CSV or ARFF file, or one of sea, hyperplane, led, rbf and tree.
+    STREAM is a CSV or ARFF file; a generator: sea, hyperplane, led, rbf or tree; or a benchmark
+    of the RRBM-DD paper: HYP_I, LED_S, RBF_G, RBF_S, SEA_G, TRE_S, ecbdl14, higgs, IntelLab, iot,
+    kddcup or susy.
     """
     from driftsieve.producers.replay import replay
     from driftsieve.reports.terminal import Terminal
     from driftsieve.streams.attacks import inject
-    from driftsieve.streams.files import open_stream
-    from driftsieve.streams.generators import LABEL, GeneratedStream
+    from driftsieve.streams.files import FileStream
     from driftsieve.topics.connection import Connection
     from driftsieve.topics.creation import Cluster
     from driftsieve.topics.sender import Sender
@@ -89,42 +145,17 @@ def command(context: click.Context, /, stream: str, **options: Any) -> None:
 
     if given("partition") and given("partitions"):
         raise click.UsageError("Give --partition or --partitions, not both.")
-    topic, label, attacks = options["topic"], options["label"], options["attacks"]
+    topic, attacks = options["topic"], options["attacks"]
     partitions = range(options["partitions"]) if given("partitions") else [options["partition"]]
     with ExitStack() as stack:
-        source: Any
-        if stream in _GENERATORS:
-            source = GeneratedStream(
-                stream,
-                options["rows"],
-                drifts=options["drift_at"],
-                kind=options["drift_kind"],
-                width=options["drift_width"],
-                noise=options["noise"],
-                seed=options["seed"],
-            )
-            if label not in (None, LABEL):
-                raise click.UsageError(f"A generator's label is called {LABEL!r}, not {label!r}.")
-            label, adversarial_rows = LABEL, source.adversarial_rows
-        else:
-            for option in filter(given, _GENERATOR_OPTIONS):
-                raise click.UsageError(
-                    f"--{option.replace('_', '-')} is for generators, not files."
-                )
-            if attacks and label is None:
-                raise click.UsageError("An attack on a file needs --label.")
-            reading = {name: options[name] for name in ("delimiter", "header", "encoding")}
-            source, adversarial_rows = (
-                stack.enter_context(open_stream(Path(stream), **reading)),
-                None,
-            )
-            source.require(*filter(None, [label, *options["keep"]]))
+        source, label = _open(stream, options, given, stack)
+        is_file = isinstance(source, FileStream)
         attacked = inject(
             source,
             attacks,
             label=label,
             seed=options["seed"],
-            adversarial_rows=adversarial_rows,
+            adversarial_rows=getattr(source, "adversarial_rows", None),
             keep=options["keep"],
         )
 
@@ -133,7 +164,7 @@ def command(context: click.Context, /, stream: str, **options: Any) -> None:
         terminal, sent = stack.enter_context(Terminal(f"Writing to {topic}")), 0
         batches = (each.batch for each in attacked)
         for sent in replay(batches, Sender(connection), topic, partitions, options["rate"]):
-            terminal.advance(sent, sent / source.rows if adversarial_rows else source.fraction_read)
+            terminal.advance(sent, source.fraction_read if is_file else sent / source.rows)
         terminal.say(f"Wrote {sent:,} records to {topic}.")
         for attack in attacks:
             if attack.start >= sent:

@@ -47,9 +47,13 @@ class Concept(ABC):
 
 @dataclass(frozen=True)
 class SEA(Concept):
-    """Whether the first two of three features in [0, 10] exceed a threshold (Street and Kim)."""
+    """Whether the first two of three features in [0, 10] exceed a threshold (Street and Kim).
+
+    With more than two classes, they are bands of that sum, `BAND` wide, around the threshold.
+    """
 
     THRESHOLDS: ClassVar = (8.0, 9.0, 7.0, 9.5)
+    BAND: ClassVar = 4.0
     threshold: float
     classes: int = 2
 
@@ -62,7 +66,9 @@ class SEA(Concept):
         return points, self.label(points)
 
     def label(self, points: Points) -> Labels:
-        return (points[:, 0] + points[:, 1] > self.threshold).astype(np.int64)
+        edges = self.threshold + self.BAND * (np.arange(1, self.classes) - self.classes / 2)
+        beyond = points[:, 0] + points[:, 1] > edges[:, None]
+        return np.asarray(beyond.sum(axis=0, dtype=np.int64))
 
     def successor(self, rng: Generator) -> Self:
         known = self.threshold in self.THRESHOLDS
