@@ -1,3 +1,5 @@
+import zlib
+
 import numpy as np
 import pytest
 from river.datasets import synth
@@ -75,6 +77,23 @@ def test_the_seed_alone_decides_the_rows(family):
 
     first = stream(1)
     assert rows_of(first) == rows_of(first) == rows_of(stream(1)) != rows_of(stream(2))
+
+
+@families
+def test_a_seed_gives_the_rows_of_the_first_release(family):
+    released = {
+        "sea": 3256581260,
+        "hyperplane": 3460219306,
+        "led": 546942085,
+        "rbf": 2465478120,
+        "tree": 650319535,
+    }
+    checksum = 0
+    for kind in ("sudden", "gradual", "incremental"):
+        stream = GeneratedStream(family, 20_000, drifts=[9000], kind=kind, noise=0.1, seed=1)
+        for array in stream.arrays_of(concat(list(stream))):
+            checksum = zlib.crc32(array.astype(np.float32).tobytes(), checksum)
+    assert checksum == released[family]
 
 
 @families

@@ -8,6 +8,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from driftsieve.errors import InputError
+from driftsieve.streams.drawing import choose, descend, scatter
+
 Points = NDArray[np.float64]
 Labels = NDArray[np.int64]
 
@@ -17,7 +20,7 @@ class Concept(ABC):
 
     classes: int
     nominal_features: int = 0
-    """How many of the last features are category numbers rather than measurements."""
+    """How many of the last features are category numbers, 0 to 9, rather than measurements."""
 
     @classmethod
     @abstractmethod
@@ -139,7 +142,7 @@ class LED(Concept):
     def draw(self, rng: Generator, rows: int) -> tuple[Points, Labels]:
         digits = rng.integers(self.classes, size=rows)
         lamps = rng.integers(2, size=(self.LAMPS, rows), dtype=np.bool_)
-        lamps[self.wiring[:7]] = self.DIGITS.T[:, digits] ^ (
+        lamps[self.wiring[:7]] = self.DIGITS.T.take(digits, axis=1) ^ (
             rng.random((7, rows)) < self.FAULT_RATE
         )
         return lamps.astype(np.float64).T, digits
@@ -183,10 +186,14 @@ class RandomRBF(Concept):
         )
 
     def draw(self, rng: Generator, rows: int) -> tuple[Points, Labels]:
-        cluster = rng.choice(len(self.shares), size=rows, p=self.shares)
-        direction = rng.uniform(-1, 1, (rows, self.centres.shape[1]))
-        reach = rng.normal(size=rows) * self.spreads[cluster] / np.linalg.norm(direction, axis=1)
-        return self.centres[cluster] + direction * reach[:, None], self.labels[cluster]
+        cumulative = self.shares.cumsum()
+        cluster = choose(cumulative / cumulative[-1], rng.random(rows))
+        direction = rng.random((rows, self.centres.shape[1]))
+        direction *= 2
+        direction -= 1
+        lengths = np.sqrt(np.square(direction).sum(axis=1))
+        reach = rng.standard_normal(rows) * self.spreads[cluster] / lengths
+        return scatter(self.centres, cluster, direction, reach).T, self.labels[cluster]
 
     def label(self, points: Points) -> Labels:
         closeness = 2 * points @ self.centres.T - (self.centres**2).sum(axis=1)
@@ -233,18 +240,16 @@ class RandomTree(Concept):
 
     def draw(self, rng: Generator, rows: int) -> tuple[Points, Labels]:
         points = rng.random((self.NUMERIC + self.nominal_features, rows)).T
-        points[:, self.NUMERIC :] = np.floor(points[:, self.NUMERIC :] * self.CATEGORIES)
+        nominal = points[:, self.NUMERIC :]
+        nominal *= self.CATEGORIES
+        np.floor(nominal, out=nominal)
         return points, self.label(points)
 
     def label(self, points: Points) -> Labels:
-        rows = np.arange(len(points))
-        node = np.zeros(len(points), np.int64)
-        for _ in range(self.DEPTH):
-            feature = self.features[node]
-            value = points[rows, feature]
-            is_member = self.members[node, value.astype(np.int64) % self.CATEGORIES]
-            goes_right = np.where(feature < self.NUMERIC, value > self.thresholds[node], is_member)
-            node = 2 * node + 1 + goes_right
+        if points.shape[1] <= self.features.max():
+            raise InputError(f"the tree tests more than the {points.shape[1]} features given")
+        tests = self.features, self.thresholds, self.members
+        node = descend(np.ascontiguousarray(points.T), *tests, self.NUMERIC, self.DEPTH)
         labels: Labels = self.leaves[node - len(self.features)]
         if self.invader is None:
             return labels

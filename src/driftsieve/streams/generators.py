@@ -75,14 +75,12 @@ class GeneratedStream:
     def __iter__(self) -> Iterator[Batch]:
         rng = np.random.default_rng([self.seed, 1])
         for start in range(0, self.rows, _CHUNK_ROWS):
-            stages = self._stages(np.arange(start, min(start + _CHUNK_ROWS, self.rows)))
-            if self.kind == "gradual":
-                stages = np.floor(stages + rng.random(len(stages)))
-            points, labels = self._draw(rng, stages)
+            points, labels = self._draw(rng, start, min(_CHUNK_ROWS, self.rows - start))
             if self.noise:
                 classes = self.concepts[0].classes
-                other = (labels + rng.integers(1, classes, len(labels))) % classes
-                labels = np.where(rng.random(len(labels)) < self.noise, other, labels)
+                steps = rng.integers(1, classes, len(labels))
+                wrong = np.flatnonzero(rng.random(len(labels)) < self.noise)
+                labels[wrong] = (labels[wrong] + steps[wrong]) % classes
             yield self._batch(points, labels)
 
     def concept_at(self, position: int) -> Concept:
@@ -121,26 +119,35 @@ class GeneratedStream:
             return self.concepts[index]
         return self.concepts[index].towards(self.concepts[index + 1], stage - index)
 
-    def _draw(self, rng: Generator, stages: NDArray[np.float64]) -> tuple[Points, Labels]:
+    def _draw(self, rng: Generator, start: int, rows: int) -> tuple[Points, Labels]:
+        first, last = self._stages(np.array([start, start + rows - 1]))
+        stages = np.array([first]) if first == last else self._stages(start + np.arange(rows))
+        if self.kind == "gradual":
+            stages = np.floor(stages + rng.random(rows))
         if stages.min() == stages.max():
-            return self._concept(stages[0]).draw(rng, len(stages))
+            return self._concept(stages[0]).draw(rng, rows)
         distinct, counts = np.unique(stages, return_counts=True)
         points, labels = zip(
             *(self._concept(s).draw(rng, n) for s, n in zip(distinct, counts, strict=True)),
             strict=True,
         )
-        place = np.argsort(np.argsort(stages, kind="stable"))
-        return np.concatenate(points)[place], np.concatenate(labels)[place]
+        place = np.empty(rows, np.int64)
+        place[np.argsort(stages, kind="stable")] = np.arange(rows)
+        columns = np.concatenate([part.T for part in points], axis=1)
+        return columns.take(place, axis=1).T, np.concatenate(labels)[place]
 
     def _batch(self, points: Points, labels: Labels) -> Batch:
         numeric = points.shape[1] - self.concepts[0].nominal_features
         columns = {
-            f"x{index}": values if index < numeric else _categories(values)
+            f"x{index}": pa.array(values) if index < numeric else _categories(values)
             for index, values in enumerate(points.T)
         }
-        return Batch.from_columns(columns | {LABEL: labels})
+        return Batch(columns | {LABEL: pa.array(labels)}, len(labels))
 
 
 def _categories(numbers: Points) -> pa.Array:
-    codes = numbers.astype(np.int64)
-    return pa.array([f"v{code}" for code in range(codes.max() + 1)]).take(codes)
+    """`v0` to `v9`, written straight into Arrow's buffers."""
+    text = np.full(2 * len(numbers), ord("v"), np.uint8)
+    text[1::2] = numbers.astype(np.uint8) + ord("0")
+    ends = np.arange(0, len(text) + 1, 2, np.int32)
+    return pa.StringArray.from_buffers(len(numbers), pa.py_buffer(ends), pa.py_buffer(text))
