@@ -1,14 +1,15 @@
 """Adaptive windowing."""
 
 import math
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftsieve.compiled import kernel
-from driftsieve.detectors.base import Indices, Records, ScalarDetector, Values
+from driftsieve.detectors.base import LARGEST_VALUE, Indices, Records, ScalarDetector, Values
 from driftsieve.detectors.parameters import probability, whole
 from driftsieve.detectors.state import Arrays, record
+from driftsieve.detectors.stepping import Step, step_kernel
 
 # `scatter` is the sum of squared deviations from the mean.
 _STATE = record(
@@ -17,9 +18,13 @@ _STATE = record(
 # Row n of the table holds buckets of 2^n values each, oldest first.
 _BUCKET = record(total=np.float64, scatter=np.float64)
 _LEVELS = 48
-# Squares of anything larger could overflow, and the window would never recover.
-_LARGEST_VALUE = 1e100
-_NO_WIDTHS = np.empty(0, np.int64)
+
+
+class _Limits(NamedTuple):
+    delta: float
+    clock: int
+    min_window_length: int
+    grace_period: int
 
 
 class ADWIN(ScalarDetector):
@@ -72,9 +77,9 @@ class ADWIN(ScalarDetector):
         fits = all(0 <= count <= self.max_buckets for count in filled)
         return fits and not filled[-1] and held == self.width
 
-    def _scan(self, values: Values, drifts: Indices, widths: Indices = _NO_WIDTHS) -> int:
-        limits = self.delta, self.clock, self.min_window_length, self.grace_period
-        return _scan(self._state, self._buckets, self._filled, values, drifts, widths, *limits)
+    def _kernel(self) -> Step:
+        limits = _Limits(self.delta, self.clock, self.min_window_length, self.grace_period)
+        return partial(_step, self._state, self._buckets, self._filled, limits)
 
 
 class AdaptiveWindow(ADWIN):
@@ -83,11 +88,12 @@ class AdaptiveWindow(ADWIN):
     def widths(self, values: Values) -> Indices:
         """Take in values, and return the width of the window after each."""
         widths = np.zeros(len(values), np.int64)
-        self._scan(values, np.empty_like(widths), widths)
+        state, buckets, filled, limits = self._kernel().args
+        _scan(state, buckets, filled, values, np.empty_like(widths), widths, *limits)
         return widths
 
 
-@kernel
+@step_kernel
 def _shift(buckets: Records, filled: Indices, level: int, dropped: int) -> None:
     filled[level] -= dropped
     for slot in range(filled[level]):
@@ -95,7 +101,7 @@ def _shift(buckets: Records, filled: Indices, level: int, dropped: int) -> None:
         buckets[level, slot].scatter = buckets[level, slot + dropped].scatter
 
 
-@kernel
+@step_kernel
 def _append(state: Any, buckets: Records, filled: Indices, value: float) -> None:
     if state.width:
         offset = value - state.total / state.width
@@ -116,7 +122,7 @@ def _append(state: Any, buckets: Records, filled: Indices, value: float) -> None
         _shift(buckets, filled, level, 2)
 
 
-@kernel
+@step_kernel
 def _cut_oldest(state: Any, buckets: Records, filled: Indices, delta: float, least: int) -> bool:
     """Drop the oldest bucket if any cut separates two different means."""
     top = 0
@@ -146,7 +152,32 @@ def _cut_oldest(state: Any, buckets: Records, filled: Indices, delta: float, lea
     return False
 
 
-@kernel
+@step_kernel
+def _take(state: Any, buckets: Records, filled: Indices, limits: _Limits, value: float) -> None:
+    state.drift = False
+    if not math.isfinite(value):
+        return
+    _append(state, buckets, filled, min(max(value, -LARGEST_VALUE), LARGEST_VALUE))
+    state.ticks += 1
+    if state.ticks % limits.clock == 0 and state.width > limits.grace_period:
+        while _cut_oldest(state, buckets, filled, limits.delta, limits.min_window_length):
+            state.drift = True
+
+
+@step_kernel
+def _step(
+    states: Records, buckets: Records, filled: Indices, limits: _Limits, value: float
+) -> None:
+    state = states[0]
+    if state.drift:
+        state.ticks = state.width = 0
+        state.total = state.scatter = 0.0
+        for level in range(_LEVELS):
+            filled[level] = 0
+    _take(state, buckets, filled, limits, value)
+
+
+@step_kernel
 def _scan(
     states: Records,
     buckets: Records,
@@ -159,28 +190,13 @@ def _scan(
     min_window_length: int,
     grace_period: int,
 ) -> int:
-    """With room in `widths`, record the width after each value and keep the window on alarms."""
-    state = states[0]
-    found = 0
+    """Keep the window on alarms, record its width after each value, and count the alarms."""
+    state, found = states[0], 0
+    limits = _Limits(delta, clock, min_window_length, grace_period)
     for index in range(len(values)):
-        value = values[index]
-        if state.drift and not len(widths):
-            state.ticks = state.width = 0
-            state.total = state.scatter = 0.0
-            for level in range(_LEVELS):
-                filled[level] = 0
-        state.drift = False
-        if math.isfinite(value):
-            if abs(value) > _LARGEST_VALUE:
-                value = math.copysign(_LARGEST_VALUE, value)
-            _append(state, buckets, filled, value)
-            state.ticks += 1
-            if state.ticks % clock == 0 and state.width > grace_period:
-                while _cut_oldest(state, buckets, filled, delta, min_window_length):
-                    state.drift = True
+        _take(state, buckets, filled, limits, values[index])
         if state.drift:
             drifts[found] = index
             found += 1
-        if len(widths):
-            widths[index] = state.width
+        widths[index] = state.width
     return found

@@ -1,13 +1,14 @@
 """The Drift Detection Method."""
 
 import math
+from functools import partial
 
 import numpy as np
 
-from driftsieve.compiled import kernel
-from driftsieve.detectors.base import Indices, Records, Values, WarningDetector
+from driftsieve.detectors.base import Records, WarningDetector
 from driftsieve.detectors.parameters import number, whole
 from driftsieve.detectors.state import record
+from driftsieve.detectors.stepping import Step, step_kernel
 
 _STATE = record(
     count=np.int64,
@@ -33,6 +34,8 @@ class DDM(WarningDetector):
     [423]
     """
 
+    takes = "rates"
+
     def __init__(
         self, warm_start: int = 30, warning_threshold: float = 2.0, drift_threshold: float = 3.0
     ) -> None:
@@ -41,44 +44,34 @@ class DDM(WarningDetector):
         self.drift_threshold = number("drift_threshold", drift_threshold, 0)
         self._state = np.zeros(1, _STATE)
 
-    def _scan(self, values: Values, drifts: Indices) -> int:
+    def _kernel(self) -> Step:
         limits = self.warm_start, self.warning_threshold, self.drift_threshold
-        return _scan(self._state, values, drifts, *limits)
+        return partial(_step, self._state, *limits)
 
 
-@kernel
-def _scan(
-    states: Records,
-    values: Values,
-    drifts: Indices,
-    warm_start: int,
-    warning_threshold: float,
-    drift_threshold: float,
-) -> int:
+@step_kernel
+def _step(
+    states: Records, warm_start: int, warning_threshold: float, drift_threshold: float, value: float
+) -> None:
     state = states[0]
-    found = 0
-    for index in range(len(values)):
-        if state.drift or state.count == 0:
-            state.count = 0
-            state.error_rate = 0.0
-            state.best_rate = state.best_deviation = math.inf
-            state.drift = False
-        if not math.isfinite(values[index]):
-            continue
-        error = 0.0 if values[index] < 0 else 1.0 if values[index] > 1 else values[index]
-        state.count += 1
-        state.error_rate += (1 / state.count) * (error - state.error_rate)
-        if state.count <= warm_start:
-            continue
-        deviation = math.sqrt(state.error_rate * (1 - state.error_rate) / state.count)
-        level = state.error_rate + deviation
-        if level <= state.best_rate + state.best_deviation:
-            state.best_rate = state.error_rate
-            state.best_deviation = deviation
-        state.warning = level > state.best_rate + warning_threshold * state.best_deviation
-        if level > state.best_rate + drift_threshold * state.best_deviation:
-            state.drift = True
-            state.warning = False
-            drifts[found] = index
-            found += 1
-    return found
+    if state.drift or state.count == 0:
+        state.count = 0
+        state.error_rate = 0.0
+        state.best_rate = state.best_deviation = math.inf
+        state.drift = False
+    if not math.isfinite(value):
+        return
+    error = 0.0 if value < 0 else 1.0 if value > 1 else value
+    state.count += 1
+    state.error_rate += (1 / state.count) * (error - state.error_rate)
+    if state.count <= warm_start:
+        return
+    deviation = math.sqrt(state.error_rate * (1 - state.error_rate) / state.count)
+    level = state.error_rate + deviation
+    if level <= state.best_rate + state.best_deviation:
+        state.best_rate = state.error_rate
+        state.best_deviation = deviation
+    state.warning = level > state.best_rate + warning_threshold * state.best_deviation
+    if level > state.best_rate + drift_threshold * state.best_deviation:
+        state.drift = True
+        state.warning = False

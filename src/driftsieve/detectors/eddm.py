@@ -1,13 +1,14 @@
 """The Early Drift Detection Method."""
 
 import math
+from functools import partial
 
 import numpy as np
 
-from driftsieve.compiled import kernel
-from driftsieve.detectors.base import Indices, Records, Values, WarningDetector
+from driftsieve.detectors.base import Records, WarningDetector
 from driftsieve.detectors.parameters import number, whole
 from driftsieve.detectors.state import record
+from driftsieve.detectors.stepping import Step, step_kernel
 from driftsieve.errors import InputError
 
 _STATE = record(
@@ -36,6 +37,8 @@ class EDDM(WarningDetector):
     [560]
     """
 
+    takes = "errors"
+
     def __init__(self, warm_start: int = 30, alpha: float = 0.95, beta: float = 0.9) -> None:
         self.warm_start = whole("warm_start", warm_start, 0)
         self.alpha = number("alpha", alpha, 0, 1)
@@ -44,45 +47,38 @@ class EDDM(WarningDetector):
             raise InputError(f"alpha must be at least beta, got {alpha} and {beta}")
         self._state = np.zeros(1, _STATE)
 
-    def _scan(self, values: Values, drifts: Indices) -> int:
-        return _scan(self._state, values, drifts, self.warm_start, self.alpha, self.beta)
+    def _kernel(self) -> Step:
+        return partial(_step, self._state, self.warm_start, self.alpha, self.beta)
 
 
-@kernel
-def _scan(
-    states: Records, values: Values, drifts: Indices, warm_start: int, alpha: float, beta: float
-) -> int:
+@step_kernel
+def _step(states: Records, warm_start: int, alpha: float, beta: float, value: float) -> None:
     state = states[0]
-    found = 0
-    for index in range(len(values)):
-        if state.drift:
-            state.count = state.errors = state.last_error = 0
-            state.gap_mean = state.gap_variance = state.best_reach = 0.0
-            state.warning = state.drift = False
-        if not math.isfinite(values[index]):
-            continue
-        state.count += 1
-        if values[index] != 1:
-            continue
-        gap = state.count - state.last_error
-        state.last_error = state.count
-        state.errors += 1
-        surprise = gap - state.gap_mean
-        state.gap_mean += (1 / state.errors) * surprise
-        squared = surprise * (gap - state.gap_mean)
-        state.gap_variance += (squared - state.gap_variance) / state.errors
-        if state.count <= warm_start:
-            continue
-        unbiased = state.errors / (state.errors - 1) if state.errors > 1 else 0.0
-        reach = state.gap_mean + 2 * math.sqrt(state.gap_variance * unbiased)
-        # As in River, neither a new best nor an alarm clears a standing warning.
-        if reach > state.best_reach:
-            state.best_reach = reach
-        elif state.errors > warm_start:
-            if reach / state.best_reach < beta:
-                state.drift = True
-                drifts[found] = index
-                found += 1
-            else:
-                state.warning = reach / state.best_reach < alpha
-    return found
+    if state.drift:
+        state.count = state.errors = state.last_error = 0
+        state.gap_mean = state.gap_variance = state.best_reach = 0.0
+        state.warning = state.drift = False
+    if not math.isfinite(value):
+        return
+    state.count += 1
+    if value != 1:
+        return
+    gap = state.count - state.last_error
+    state.last_error = state.count
+    state.errors += 1
+    surprise = gap - state.gap_mean
+    state.gap_mean += (1 / state.errors) * surprise
+    squared = surprise * (gap - state.gap_mean)
+    state.gap_variance += (squared - state.gap_variance) / state.errors
+    if state.count <= warm_start:
+        return
+    unbiased = state.errors / (state.errors - 1) if state.errors > 1 else 0.0
+    reach = state.gap_mean + 2 * math.sqrt(state.gap_variance * unbiased)
+    # As in River, neither a new best nor an alarm clears a standing warning.
+    if reach > state.best_reach:
+        state.best_reach = reach
+    elif state.errors > warm_start:
+        if reach / state.best_reach < beta:
+            state.drift = True
+        else:
+            state.warning = reach / state.best_reach < alpha

@@ -1,19 +1,19 @@
 """A rank test of the newest values against a reference."""
 
 import math
+from functools import partial
 from statistics import NormalDist
 
 import numpy as np
 
-from driftsieve.compiled import kernel
-from driftsieve.detectors.base import Indices, Records, ScalarDetector, Values
+from driftsieve.detectors.base import LARGEST_WINDOW, Records, ScalarDetector, Values
 from driftsieve.detectors.parameters import probability, whole
 from driftsieve.detectors.state import Arrays, record
+from driftsieve.detectors.stepping import Step, step_kernel
 
 # `ties` is the sum of t^3 - t over the groups of t equal values in both windows together.
+# It cannot overflow within `LARGEST_WINDOW`.
 _STATE = record(count=np.int64, twice_u=np.int64, ties=np.int64, z_score=np.float64, drift=np.bool_)
-# Beyond this `ties` could overflow.
-_LARGEST_WINDOW = 1_000_000
 
 
 class MannWhitneyU(ScalarDetector):
@@ -31,9 +31,8 @@ class MannWhitneyU(ScalarDetector):
     """
 
     def __init__(self, window_size: int = 100, alpha: float = 0.005) -> None:
-        self.window_size = whole("window_size", window_size, 2, _LARGEST_WINDOW)
+        self.window_size = whole("window_size", window_size, 2, LARGEST_WINDOW)
         self.alpha = probability("alpha", alpha)
-        self._critical = -NormalDist().inv_cdf(self.alpha)
         self._state = np.zeros(1, _STATE)
         self._reference = np.zeros(self.window_size)
         self._recent = np.zeros(self.window_size)
@@ -48,11 +47,12 @@ class MannWhitneyU(ScalarDetector):
     def _arrays(self) -> Arrays:
         return {"state": self._state, "reference": self._reference, "recent": self._recent}
 
-    def _scan(self, values: Values, drifts: Indices) -> int:
-        return _scan(self._state, self._reference, self._recent, values, drifts, self._critical)
+    def _kernel(self) -> Step:
+        critical = -NormalDist().inv_cdf(self.alpha)
+        return partial(_step, self._state, self._reference, self._recent, critical)
 
 
-@kernel
+@step_kernel
 def _rank(window: Values, filled: int, value: float) -> tuple[int, int]:
     """How many of the first `filled` values lie below `value`, and how many equal it."""
     below = equal = 0
@@ -62,55 +62,44 @@ def _rank(window: Values, filled: int, value: float) -> tuple[int, int]:
     return below, equal
 
 
-@kernel
-def _scan(
-    states: Records,
-    reference: Values,
-    recent: Values,
-    values: Values,
-    drifts: Indices,
-    critical: float,
-) -> int:
+@step_kernel
+def _step(
+    states: Records, reference: Values, recent: Values, critical: float, value: float
+) -> None:
     state = states[0]
     size = len(reference)
-    found = 0
-    for index in range(len(values)):
-        value = values[index]
-        if state.drift:
-            state.count = state.twice_u = state.ties = 0
-            state.drift = False
-        if not math.isfinite(value):
-            continue
-        slot = state.count % size
-        state.count += 1
-        if state.count <= size:
-            equal = _rank(reference, slot, value)[1]
-            state.ties += 3 * equal * (equal + 1)
-            reference[slot] = value
-            continue
-
-        filled = slot
-        if state.count > 2 * size:
-            filled = size
-            below, equal = _rank(reference, size, recent[slot])
-            state.twice_u -= 2 * below + equal
-            equal += _rank(recent, size, recent[slot])[1]
-            state.ties -= 3 * equal * (equal - 1)
-            recent[slot] = math.nan  # equal to nothing
-        below, equal = _rank(reference, size, value)
-        state.twice_u += 2 * below + equal
-        equal += _rank(recent, filled, value)[1]
+    if state.drift:
+        state.count = state.twice_u = state.ties = 0
+        state.drift = False
+    if not math.isfinite(value):
+        return
+    slot = state.count % size
+    state.count += 1
+    if state.count <= size:
+        equal = _rank(reference, slot, value)[1]
         state.ties += 3 * equal * (equal + 1)
-        recent[slot] = value
-        if state.count < 2 * size:
-            continue
+        reference[slot] = value
+        return
 
-        both = 2 * size
-        variance = size * size / 12 * (both + 1 - state.ties / (both * (both - 1)))
-        excess = (state.twice_u - size * size - 1) / 2
-        state.z_score = excess / math.sqrt(variance) if variance > 0 else -math.inf
-        if state.z_score > critical:
-            state.drift = True
-            drifts[found] = index
-            found += 1
-    return found
+    filled = slot
+    if state.count > 2 * size:
+        filled = size
+        below, equal = _rank(reference, size, recent[slot])
+        state.twice_u -= 2 * below + equal
+        equal += _rank(recent, size, recent[slot])[1]
+        state.ties -= 3 * equal * (equal - 1)
+        recent[slot] = math.nan  # equal to nothing
+    below, equal = _rank(reference, size, value)
+    state.twice_u += 2 * below + equal
+    equal += _rank(recent, filled, value)[1]
+    state.ties += 3 * equal * (equal + 1)
+    recent[slot] = value
+    if state.count < 2 * size:
+        return
+
+    both = 2 * size
+    variance = size * size / 12 * (both + 1 - state.ties / (both * (both - 1)))
+    excess = (state.twice_u - size * size - 1) / 2
+    state.z_score = excess / math.sqrt(variance) if variance > 0 else -math.inf
+    if state.z_score > critical:
+        state.drift = True

@@ -39,6 +39,10 @@ class Restorable(ABC):
     def _parameters(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
+    def clone(self, new_params: dict[str, Any] | None = None) -> Self:
+        """A detector that has seen nothing, with these parameters except for `new_params`."""
+        return type(self)(**self._parameters() | (new_params or {}))
+
     def snapshot(self) -> Snapshot:
         """A copy of everything that `restore` needs to carry on from here."""
         return {
