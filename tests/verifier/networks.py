@@ -60,6 +60,26 @@ def assert_consistent(result, at_least, at_most):
     assert np.isin(result.epsilon, [0, *GRID]).all()
 
 
+def logits_of(layers, x):
+    for weight, bias in layers[:-1]:
+        x = (x @ np.float64(weight).T + bias).clip(min=0)
+    return x @ np.float64(layers[-1][0]).T + layers[-1][1]
+
+
+def assert_witnessed(result, layers, x, *, clip=True):
+    """Each finite `upper` has an input within it at which another class ties or wins."""
+    found = np.isfinite(result.upper)
+    assert np.isnan(result.witness[~found]).all()
+    x, witness = np.float64(x[found]), result.witness[found]
+    assert (np.abs(witness - x).max(1) <= result.upper[found] + 1e-12).all()
+    if clip:
+        assert ((witness >= np.minimum(x, 0)) & (witness <= np.maximum(x, 1))).all()
+    logits, own = logits_of(layers, witness), logits_of(layers, x).argmax(1)
+    lead = logits[np.arange(len(x)), own, None] - logits
+    lead[np.arange(len(x)), own] = np.inf
+    assert (lead.min(1) <= 1e-12).all()
+
+
 def true_distance(layers, x, *, clip):
     """The distance from `x` to the decision boundary by a big-M MILP, or infinity past 0.4."""
     low, high = x - 0.4, x + 0.4

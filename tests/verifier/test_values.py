@@ -5,6 +5,7 @@ import pytest
 from verifier.networks import (
     assert_consistent,
     assert_same,
+    assert_witnessed,
     random_layers,
     sequential,
     true_distance,
@@ -26,9 +27,52 @@ def test_random_networks_against_a_milp(widths, clip):
     for _ in range(2):
         layers, x = random_layers(rng, widths), rng.uniform(-0.15, 1.15, (6, widths[0]))
         truth = np.array([true_distance(layers, point, clip=clip) for point in x])
-        result = epsilon_star_of_layers(layers, x, clip=clip)
-        assert_consistent(result, truth, truth)
-        assert result.exact.all() or len(widths) > 2
+        for budget in (0, 4, 1000):
+            result = epsilon_star_of_layers(layers, x, clip=clip, budget=budget, witnesses=True)
+            assert_consistent(result, truth, truth)
+            assert_witnessed(result, layers, x, clip=clip)
+        assert result.exact.all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_networks_with_twin_dead_and_constant_units_against_a_milp(seed):
+    rng = np.random.default_rng(seed)
+    (first, bias), *rest = random_layers(rng, (3, 7, 3, 2))
+    first[1], bias[1] = first[0], bias[0]
+    first[2], bias[2] = -first[0], -bias[0]
+    first[3], bias[3], first[4], first[:, 2] = 0, 0, 0, 0
+    layers, x = [(first, bias), *rest], rng.random((5, 3))
+    truth = np.array([true_distance(layers, point, clip=True) for point in x])
+    result = epsilon_star_of_layers(layers, x)
+    assert_consistent(result, truth, truth)
+    assert result.exact.all()
+
+
+def test_a_speck_of_another_class_that_no_corner_touches():
+    # The logit is 1e-7 - |u| - |v|, with u and v slanted across the inputs.
+    across, centre = np.array([[1.0, 0.7], [-0.4, 1.0]]), np.array([0.6103, 0.4571])
+    weight = np.vstack([across, -across])
+    layers = [(weight, -weight @ centre), (np.array([[0.0] * 4, [-1.0] * 4]), np.array([0, 1e-7]))]
+    x = np.array([[0.5, 0.5], [0.7, 0.2]])
+    result = epsilon_star_of_layers(layers, x, witnesses=True)
+    np.testing.assert_allclose([result.epsilon, result.upper], [[0.109, 0.257], [0.111, 0.259]])
+    assert_witnessed(result, layers, x)
+
+
+def test_a_tie_over_a_whole_region_is_a_change_of_class():
+    result = one_logit([([[1.0]], [-0.3]), ([[1.0]], [0.0])], [[0.5]])
+    assert (result.epsilon[0], result.upper[0]) == pytest.approx((0.199, 0.201))
+
+
+def test_a_deep_network_is_not_swamped_by_the_allowance_for_rounding():
+    rng = np.random.default_rng(3)
+    turns = [np.linalg.qr(rng.normal(size=(32, 32)))[0] for _ in range(24)]
+    # Every unit stays on, so this is the identity, though its unsigned weights multiply to 1e15.
+    layers = [(turn, 20 - turn @ np.full(32, 20.0 * bool(i))) for i, turn in enumerate(turns)]
+    first_input = np.linalg.multi_dot(turns[::-1]).T[:1]
+    layers.append((first_input, -20 * first_input.sum(1) - 0.4))
+    result = one_logit(layers, np.full((1, 32), 0.5))
+    assert (result.epsilon[0], result.upper[0]) == pytest.approx((0.099, 0.101))
 
 
 @pytest.mark.parametrize(("clip", "expected"), [(True, [0.249, 0.199]), (False, [0.149, 0.099])])
@@ -59,8 +103,9 @@ def test_a_point_on_or_beside_the_boundary_is_an_exact_zero(gap):
 def test_a_point_with_no_proof_and_no_attack_is_not_usable():
     # The two units cancel, so the logit is constant, but CROWN relaxes them one at a time.
     layers = [([[1.0], [1.0]], [-0.5, -0.5]), ([[1.0, -1.0]], [1e-4])]
-    result = one_logit(layers, [[0.5]])
+    result = one_logit(layers, [[0.5]], budget=0)
     assert (result.epsilon[0], result.exact[0], result.usable[0]) == (0, False, False)
+    assert one_logit(layers, [[0.5]]).epsilon[0] == GRID[-1]
 
 
 def test_a_radius_that_just_touches_the_boundary_is_never_called_safe():

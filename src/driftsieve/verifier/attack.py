@@ -7,64 +7,103 @@ ball kept centred on the original point. A level counts only once the network it
 changed class there.
 """
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
-from driftsieve.verifier.balls import Balls, level_reaching, radius_at
+from driftsieve.verifier.balls import (
+    Balls,
+    Bracket,
+    level_reaching,
+    margins,
+    radius_at,
+    where_true,
+)
 from driftsieve.verifier.network import Network
 
-_STEPS = 4
+_STEPS = 3
 _NEWTON_STEPS = 2
+# Two samplings of fifteen levels single out one of the two hundred.
+_SAMPLES = 15
+_SAMPLINGS = 2
 # Rivals are ranked by how fast they gain within this ball, so that the box's walls count.
 _RANKING_LEVEL = 10
 
 
-def nearest_rival(network: Network, balls: Balls, logits: Tensor, switches: list[Tensor]) -> Tensor:
-    """The class that the linear piece at each point puts nearest: often not the runner-up."""
-    if logits.shape[1] == 2:
-        return 1 - balls.predicted
-    weight, own = network.layers[-1].weight, balls.predicted.unsqueeze(1)
-    slope = network.to_inputs(weight - weight[own], [switch.unsqueeze(1) for switch in switches])
-    middle, half_width = balls.box(torch.full_like(balls.predicted, _RANKING_LEVEL))
-    gain = (middle - balls.x).unsqueeze(1) @ slope.mT
-    gain += half_width.unsqueeze(1) @ slope.abs_().mT
-    pace = gain.squeeze(1).div_(logits.gather(1, own) - logits).nan_to_num_(0)
-    return pace.scatter_(1, own, -torch.inf).argmax(1)
+class Probe(NamedTuple):
+    """Inputs, and what the network makes of them."""
+
+    inputs: Tensor
+    margins: Tensor
+    outputs: list[Tensor]
+    """Of the hidden layers."""
+
+    @classmethod
+    def at(cls, network: Network, inputs: Tensor, predicted: Tensor) -> "Probe":
+        logits, outputs = network.forward(inputs)
+        return cls(inputs, margins(logits, predicted), outputs)
+
+    @property
+    def changed(self) -> Tensor:
+        """Whether another class ties or beats the predicted one."""
+        return self.margins.amin(1) <= 0
 
 
-def attack(network: Network, balls: Balls, rival: Tensor, start: Tensor, unsafe: Tensor) -> Tensor:
-    """Lower `unsafe`, the least level known to hold another class, walking from `start`."""
-    best = unsafe.clone()
-    rows = torch.arange(len(best), device=best.device)
-    margin_slope = network.margin_layer(balls.predicted, rival).weight
-    logits, switches = network.forward(start)
+def attack(network: Network, bracket: Bracket, balls: Balls, centre: Probe) -> None:
+    """Lower the unsafe level of every point."""
+    rows = torch.arange(bracket.unsafe.numel(), device=bracket.unsafe.device)
+    unsafe = bracket.refute(rows, torch.zeros_like(rows), balls.x, centre.changed)
+    rival, probe = _nearest_rival(network, balls, centre), centre
+    gain = network.margin_layer(rival, balls.predicted).weight
     for _ in range(_STEPS):
-        own = balls.predicted.unsqueeze(1)
-        margin = logits.gather(1, own) - logits.gather(1, rival.unsqueeze(1))
-        slope = network.to_inputs(margin_slope, switches)
-        margin += (balls.x - start).mul_(slope).sum(1, keepdim=True)
-        room = torch.where(slope > 0, balls.room_below, balls.room_above)
+        slope = network.to_inputs(gain, probe.outputs)
+        margin = (probe.inputs - balls.x).mul_(slope).sum(1, keepdim=True)
+        margin += probe.margins.gather(1, rival.unsqueeze(1))
+        room = torch.where(slope > 0, balls.highest, balls.lowest).sub_(balls.x).abs_()
         level = _crossing_level(margin, slope.abs(), room)
         # A point is done when its linear piece promises nothing nearer than what it has.
-        hopeful = (level < unsafe).nonzero().squeeze(1)
-        if len(hopeful) == 0:
-            break
-        if len(hopeful) < len(rows):
+        hopeful = where_true(level < unsafe)
+        if hopeful.numel() == 0:
+            return
+        if hopeful.numel() < rows.numel():
             balls = balls.take(hopeful)
-            rows, rival, margin_slope, slope, room, level, unsafe = (
-                part.index_select(0, hopeful)
-                for part in (rows, rival, margin_slope, slope, room, level, unsafe)
-            )
-        start = balls.x.addcmul(slope.sign(), room.minimum(radius_at(level)), value=-1)
-        logits, switches = network.forward(start)
-        unsafe = torch.where(changes_class(balls, logits), level, unsafe)
-        best.index_copy_(0, rows, unsafe)
-    return best
+            rows, rival, gain, slope, level = [
+                part.index_select(0, hopeful) for part in (rows, rival, gain, slope, level)
+            ]
+        corner = balls.x.addcmul(slope.sign_(), radius_at(level))
+        probe = Probe.at(network, corner.clamp_(balls.lowest, balls.highest), balls.predicted)
+        unsafe = bracket.refute(rows, level, corner, probe.changed)
 
 
-def changes_class(balls: Balls, logits: Tensor) -> Tensor:
-    """Whether some class beats the predicted one by more than rounding could explain."""
-    return logits.amax(1) - logits.gather(1, balls.predicted.unsqueeze(1)).squeeze(1) > balls.slack
+def pull_in(
+    network: Network, bracket: Bracket, rows: Tensor, balls: Balls, witness: Tensor, level: Tensor
+) -> None:
+    """Draw each witness from its `level` into the least ball in which it still is one."""
+    shares = torch.arange(1, _SAMPLES + 1, device=level.device).unsqueeze(1)
+    inside, predicted = torch.zeros_like(level), balls.predicted.repeat(_SAMPLES)
+    for _ in range(_SAMPLINGS):
+        levels = inside + ((level - inside) * shares + _SAMPLES - 1) // _SAMPLES
+        inputs = witness.clamp(*balls.edges(levels))
+        changed = Probe.at(network, inputs.flatten(0, 1), predicted).changed.view_as(levels)
+        level = levels.where(changed, level).amin(0)
+        inside = levels.where(levels < level, inside).amax(0)
+        if (level - inside).max() <= 1:
+            break
+    bracket.refute(rows, level, witness.clamp(*balls.edges(level)), torch.ones_like(rows).bool())
+
+
+def _nearest_rival(network: Network, balls: Balls, centre: Probe) -> Tensor:
+    """The class that the linear piece at each point puts nearest: often not the runner-up."""
+    if network.classes == 2:
+        return 1 - balls.predicted
+    weight, own = network.layers[-1].weight, balls.predicted.unsqueeze(1)
+    slope = network.to_inputs(weight - weight[own], [each.unsqueeze(1) for each in centre.outputs])
+    low, high = balls.edges(torch.full_like(balls.predicted, _RANKING_LEVEL))
+    gain = (low - balls.x).unsqueeze(1) @ slope.mT
+    gain += (high - low).unsqueeze(1) @ slope.relu_().mT
+    pace = gain.squeeze(1).div_(centre.margins).nan_to_num_(0)
+    return pace.scatter_(1, own, -torch.inf).argmax(1)
 
 
 def _crossing_level(margin: Tensor, pull: Tensor, room: Tensor) -> Tensor:
@@ -72,5 +111,5 @@ def _crossing_level(margin: Tensor, pull: Tensor, room: Tensor) -> Tensor:
     radius = margin / pull.sum(1, keepdim=True)
     for _ in range(_NEWTON_STEPS):
         left = margin - room.minimum(radius).mul_(pull).sum(1, keepdim=True)
-        radius += left / (pull * (room > radius)).sum(1, keepdim=True)
+        radius.addcdiv_(left, (pull * (room > radius)).sum(1, keepdim=True))
     return level_reaching(radius.squeeze(1))

@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from driftsieve.errors import InputError
-from driftsieve.verifier.balls import GRID
 
 Arrays = tuple[NDArray[np.float64], NDArray[np.float64]]
+
+TINY = 1e-300
+"""Stands in for a divisor of zero."""
 
 
 class Layer(NamedTuple):
@@ -21,7 +23,7 @@ class Layer(NamedTuple):
     bias: Tensor
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        return torch.addmm(self.bias, inputs, self.weight.T)
+        return torch.nn.functional.linear(inputs, self.weight, self.bias)
 
 
 class Network:
@@ -32,21 +34,32 @@ class Network:
             Layer(torch.tensor(weight, device=device), torch.tensor(bias, device=device))
             for weight, bias in layers
         ]
-        self.unsigned = [Layer(layer.weight.abs(), layer.bias.abs()) for layer in self.layers]
-        self.widths: list[int] = [layers[0][0].shape[1], *(len(bias) for _, bias in layers)]
+        self.hidden = self.layers[:-1]
+        self.unsigned = [layer.weight.abs() for layer in self.hidden]
+        self.inputs: int = layers[0][0].shape[1]
+        self.widths = [len(bias) for _, bias in layers[:-1]]
+        self.classes = len(layers[-1][1])
+        self.units = self.inputs + sum(self.widths)
+        self._growth = [
+            (float(np.abs(weight).sum(1).max()), float(np.abs(bias).max()))
+            for weight, bias in layers
+        ]
+        # A sum of n terms, in any order, is off by at most n roundings of the sum of their sizes.
+        # A bound takes four sums and a few single operations for each layer.
+        self.rounding = 4 * (self.units + 8) * float(np.finfo(np.float64).eps)
 
     def forward(self, x: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """The logits, and for each hidden layer 1 where a ReLU is on and 0 where it is off."""
-        switches = []
-        for layer in self.layers[:-1]:
+        """The logits, and the outputs of each hidden layer."""
+        outputs = []
+        for layer in self.hidden:
             x = layer(x).relu_()
-            switches.append(x.sign())
-        return self.layers[-1](x), switches
+            outputs.append(x)
+        return self.layers[-1](x), outputs
 
-    def to_inputs(self, slope: Tensor, switches: Sequence[Tensor]) -> Tensor:
+    def to_inputs(self, slope: Tensor, outputs: Sequence[Tensor]) -> Tensor:
         """Carry a slope on the last layer's inputs back to the network's, by the chain rule."""
-        for layer, switch in zip(self.layers[-2::-1], switches[::-1], strict=True):
-            slope = (slope * switch) @ layer.weight
+        for layer, output in zip(self.hidden[::-1], outputs[::-1], strict=True):
+            slope = (slope * output.sign()) @ layer.weight
         return slope
 
     def margin_layer(self, predicted: Tensor, rival: Tensor) -> Layer:
@@ -57,18 +70,18 @@ class Network:
             bias.index_select(0, predicted).sub_(bias.index_select(0, rival)),
         )
 
-    def rounding_slack(self, x: Tensor) -> Tensor:
-        """For each point, more than rounding can add to a margin or a bound in its largest ball.
+    def grain(self, depth: int, largest_input: Tensor) -> Tensor:
+        """More than the rounding error of a bound, for each unit of slope on this layer's sums."""
+        gain, offset = self._growth[depth]
+        return largest_input.mul(gain * self.rounding).add_(offset * self.rounding)
 
-        A sum of n terms, in any order, is off by at most n roundings of the sum of their sizes.
-        The network with its signs removed bounds those sizes. Each layer's bounds reuse those of
-        all earlier layers, hence the squared depth.
-        """
-        size = x.abs().add_(float(GRID[-1]))
-        for layer in self.unsigned:
-            size = layer(size)
-        roundings = 8 * len(self.layers) ** 2 * sum(self.widths)
-        return size.amax(1).mul_(roundings * torch.finfo(torch.float64).eps)
+    def could_overflow(self, largest_input: float) -> bool:
+        """Whether a sum, or the square of one, might not fit in a float."""
+        size = largest = largest_input + 1
+        for gain, offset in self._growth:
+            size = size * gain + offset
+            largest = max(largest, size)
+        return not largest < 1e150
 
 
 def real_array(values: ArrayLike | Tensor, name: str) -> NDArray[np.floating]:

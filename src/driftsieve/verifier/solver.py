@@ -7,14 +7,18 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from driftsieve.errors import InputError
 from driftsieve.verifier.balls import RADII
 from driftsieve.verifier.network import Arrays, Network
 from driftsieve.verifier.search import search
 
-# The most numbers in one working array, of which about ten are alive at a time.
-_CPU_ARRAY_SIZE = 2**22
-_GPU_ARRAY_SIZE = 2**28
-_GPU_BYTES_PER_NUMBER = 8 * 16
+DEFAULT_BUDGET = 20_000
+LARGEST_BUDGET = 1_000_000
+
+# The most numbers in one working array, of which about thirty are alive at a time.
+_CPU_ARRAY_SIZE = 2**18
+_GPU_ARRAY_SIZE = 2**27
+_GPU_BYTES_PER_NUMBER = 8 * 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,8 @@ class EpsilonStar:
     """A class was seen to do so within this radius. Infinite if none was."""
     exact: NDArray[np.bool_]
     """`epsilon` is the true grid value: the next radius is unsafe, or there is none."""
+    witness: NDArray[np.float64] | None = None
+    """If asked for, the input at which `upper` was seen, or a row of NaN."""
 
     @property
     def usable(self) -> NDArray[np.bool_]:
@@ -37,28 +43,42 @@ class EpsilonStar:
 
 
 def solve(
-    arrays: Sequence[Arrays], points: NDArray[np.floating], place: torch.device, *, clip: bool
+    arrays: Sequence[Arrays],
+    points: NDArray[np.floating],
+    place: torch.device,
+    *,
+    clip: bool,
+    budget: int = DEFAULT_BUDGET,
+    witnesses: bool = False,
 ) -> EpsilonStar:
+    """Epsilon* for each of `points`, with at most `budget` domains of branch and bound for each."""
     epsilon, upper = np.empty(len(points)), np.empty(len(points))
     exact = np.empty(len(points), dtype=np.bool_)
+    witness = np.empty(points.shape) if witnesses else None
     with torch.inference_mode():
         network, radii = Network(arrays, place), torch.tensor(RADII, device=place)
-        size = _chunk_size(network, place)
+        domains = max(_array_size(place) // network.units, 1)
+        size = max(domains // max(network.classes - 1, 1), 1)
         for start in range(0, len(points), size):
             chunk = slice(start, start + size)
-            rows = torch.tensor(points[chunk], device=place).double()
-            safe, unsafe = search(network, rows, clip=clip)
-            torch.from_numpy(epsilon[chunk]).copy_(radii[safe])
-            torch.from_numpy(upper[chunk]).copy_(radii[unsafe])
-            torch.from_numpy(exact[chunk]).copy_(unsafe - safe <= 1)
-    return EpsilonStar(epsilon, epsilon.copy(), upper, exact)
+            x = torch.tensor(points[chunk], device=place).double()
+            if network.could_overflow(float(x.abs().max())):
+                raise InputError(
+                    "the inputs and weights are so large that the logits could overflow"
+                )
+            found = search(
+                network, x, clip=clip, budget=budget, witnesses=witnesses, batch_size=domains // 2
+            )
+            torch.from_numpy(epsilon[chunk]).copy_(radii[found.safe])
+            torch.from_numpy(upper[chunk]).copy_(radii[found.unsafe])
+            torch.from_numpy(exact[chunk]).copy_(found.unsafe - found.safe <= 1)
+            if witness is not None and found.witness is not None:
+                torch.from_numpy(witness[chunk]).copy_(found.witness)
+    return EpsilonStar(epsilon, epsilon.copy(), upper, exact, witness)
 
 
-def _chunk_size(network: Network, device: torch.device) -> int:
-    """How many points keep every working array within its limit, even if no ReLU is stable."""
-    limit = _CPU_ARRAY_SIZE
-    if device.type == "cuda":
-        free = torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device)
-        limit = min(_GPU_ARRAY_SIZE, free // _GPU_BYTES_PER_NUMBER)
-    rows = max([network.widths[-1], *(2 * width for width in network.widths[2:-1])])
-    return max(1, limit // (rows * max(network.widths[:-1])))
+def _array_size(device: torch.device) -> int:
+    if device.type == "cpu":
+        return _CPU_ARRAY_SIZE
+    free = torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device)
+    return min(_GPU_ARRAY_SIZE, free // _GPU_BYTES_PER_NUMBER)
