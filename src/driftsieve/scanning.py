@@ -1,7 +1,6 @@
 """Drives a Monitor over a file."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -11,7 +10,6 @@ import pyarrow as pa
 
 from driftsieve.errors import InputError
 from driftsieve.monitor.core import Monitor
-from driftsieve.monitor.epsilon_watch import EpsilonWatch
 from driftsieve.monitor.events import Event
 from driftsieve.monitor.intake import NO_LABEL
 from driftsieve.monitor.output import Output, Route
@@ -22,7 +20,7 @@ from driftsieve.streams.files import FileStream
 from driftsieve.streams.writers import RowWriter
 
 if TYPE_CHECKING:
-    from driftsieve.verifier_workers.measuring import Measurer
+    from driftsieve.verifier_workers.meter import EpsilonMeter
 
 EVENT_COLUMN = "driftsieve_event"
 
@@ -66,6 +64,7 @@ class Scan:
     monitor: Monitor
     files: RoutedFiles
     audience: Audience
+    meter: "EpsilonMeter | None" = None
 
     def run(self) -> None:
         report, label = self.audience.report, self.monitor.settings.label
@@ -95,18 +94,7 @@ class Scan:
                 f"Skipped {counted(skipped, 'record')} with no label. Positions do not count "
                 "them, and they are in neither the clean file nor the quarantine."
             )
-        report.notes += self.monitor.remarks()
-
-    @cached_property
-    def _epsilon(self) -> EpsilonWatch:
-        return EpsilonWatch(self.monitor.origin)
-
-    @cached_property
-    def _measurer(self) -> "Measurer":
-        # torch takes a second to import, which a scan without epsilon* need not pay.
-        from driftsieve.verifier_workers.measuring import Measurer
-
-        return Measurer()
+        report.notes += self.monitor.remarks() + (self.meter.remarks() if self.meter else [])
 
     def _deliver(self, output: Output, *, at_end: bool) -> None:
         report = self.audience.report
@@ -117,9 +105,17 @@ class Scan:
         self.files.write(output.routes)
 
     def _measure(self, output: Output) -> list[Event]:
-        alarms: list[Event] = []
-        for group in output.misclassified:
-            values = self._measurer.measure(group.model, group.points)
-            self.audience.report.timeline.add_epsilon(group.positions, values)
-            alarms += self._epsilon.update(group.positions, values)
-        return alarms
+        if not (output.misclassified or output.user_errors):
+            return []
+        self.meter = self.meter or new_meter(self.monitor)
+        measured, timeline = self.meter.update(output), self.audience.report.timeline
+        timeline.add_epsilon(measured.positions, measured.values)
+        timeline.network_changes += measured.restarts
+        return measured.events
+
+
+def new_meter(monitor: Monitor) -> "EpsilonMeter":
+    # torch takes a second to import, which a scan without epsilon* need not pay.
+    from driftsieve.verifier_workers.meter import EpsilonMeter
+
+    return EpsilonMeter(monitor)

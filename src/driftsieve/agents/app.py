@@ -35,12 +35,14 @@ log = logging.getLogger(__name__)
 def run_agent(settings: AgentSettings) -> None:
     """Watch the topic until SIGINT or SIGTERM, then checkpoint and leave the group."""
     watch, kafka, patience = settings.monitor, settings.kafka, Patience(endless=True)
-    cluster, metrics = Cluster(kafka), AgentMetrics(watch.topics.monitor)
+    cluster, metrics = Cluster(kafka), AgentMetrics(watch.topics.monitor, watch)
     count = cluster.partitions(watch.topic)
     with closing(Reader(kafka, patience)) as reader, tempfile.TemporaryDirectory() as folder:
         fields_are_checked = check_fields(watch, reader, count)
         serve_metrics(metrics.registry, settings.metrics.host, settings.metrics.port, AGENT_PORT)
         cluster.ensure_monitor(watch.topics, count)
+        if watch.epsilon_of == "user":
+            cluster.ensure_networks(watch.topics)
         identity = cluster.identity(watch.topic)
         partitions = Partitions(watch, identity, count, Sender(kafka, patience), reader, metrics)
         agent = _Agent(settings, cluster, partitions, patience, folder, fields_are_checked)

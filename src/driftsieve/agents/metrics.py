@@ -2,10 +2,11 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from driftsieve.monitor.alarms import DETECTORS
-from driftsieve.monitor.epsilon_watch import DETECTORS_ON_EPSILON
+from driftsieve.monitor.alarms import RRBM_DD, signal_of
 from driftsieve.monitor.events import Event
 from driftsieve.monitor.output import Output
+from driftsieve.monitor.panel import names_for
+from driftsieve.monitor.settings import MonitorSettings
 
 AGENT_PORT = 9471
 
@@ -17,7 +18,8 @@ _EVENTS = (
 
 
 class AgentMetrics:
-    def __init__(self, monitor: str) -> None:
+    def __init__(self, monitor: str, settings: MonitorSettings | None = None) -> None:
+        settings = settings or MonitorSettings()
         self.registry = CollectorRegistry()
         self._monitor = monitor
 
@@ -32,7 +34,7 @@ class AgentMetrics:
         self._records = counter("records", "Usable records taken in.").labels(monitor)
         self._routed = counter("routed_records", "Records written on, by topic.", "route")
         self._events = counter("events", "Warnings, verdicts and ends.", "type", "attack")
-        self._alarms = counter("alarms", "Alarms of single detectors.", "detector")
+        self._alarms = counter("alarms", "Alarms of single detectors.", "detector", "signal")
         self._pages = counter("pages", "Incidents that someone should be paged for.", "type")
         self._error_rate = gauge("error_ratio", "The watched model's errors in the latest records.")
         self._reconstruction = gauge("reconstruction_error", "RRBM-DD's, in the latest records.")
@@ -52,8 +54,13 @@ class AgentMetrics:
             self._pages.labels(monitor, kind)
         for labels in _EVENTS:
             self._events.labels(monitor, *labels)
-        for detector in DETECTORS + DETECTORS_ON_EPSILON:
-            self._alarms.labels(monitor, detector)
+        for signal, detectors in (
+            ("errors", names_for("errors", settings.error_detectors)),
+            ("epsilon", names_for("epsilon", settings.epsilon_detectors)),
+            ("records", [RRBM_DD]),
+        ):
+            for detector in detectors:
+                self._alarms.labels(monitor, detector, signal)
 
     def note_output(self, partition: int, output: Output, taken: int, held: int) -> None:
         self._records.inc(taken)
@@ -74,7 +81,7 @@ class AgentMetrics:
 
     def note_event(self, event: Event) -> None:
         if event.detector:
-            self._alarms.labels(self._monitor, event.detector).inc()
+            self._alarms.labels(self._monitor, event.detector, signal_of(event)).inc()
         else:
             self._events.labels(self._monitor, event.type, event.attack or "").inc()
 

@@ -1,21 +1,24 @@
 """Writes one partition's outputs to the same partition of the monitor's topics."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 
 from driftsieve.agents.metrics import AgentMetrics
 from driftsieve.monitor.events import Event
 from driftsieve.monitor.incidents import Incident, Sighting
-from driftsieve.monitor.output import Misclassified, Reading, Route
+from driftsieve.monitor.output import Misclassified, Reading, Route, UserErrors
 from driftsieve.topics.messages import (
+    Doubles,
     Matrix,
     MisclassifiedMessage,
     ModelMessage,
     SightingMessage,
     TimelineMessage,
+    UserErrorsMessage,
 )
 from driftsieve.topics.names import MonitorTopics, Role
 from driftsieve.topics.reader import Record
@@ -28,6 +31,8 @@ ORIGIN_HEADER = "driftsieve-origin"
 REASON_HEADER = "driftsieve-reason"
 
 _LONGEST_REASON = 300
+_ROWS_A_MESSAGE = 256
+"""A worker answers and commits whole messages, so one must not be much work."""
 
 log = logging.getLogger(__name__)
 
@@ -97,19 +102,36 @@ class Outbox:
         if readings:
             self._send(Role.TIMELINE, TimelineMessage(readings=readings).encode())
 
-    def misclassified(self, groups: list[Misclassified], offsets: list[list[int]]) -> None:
+    def misclassified(
+        self, groups: list[Misclassified], record_at: Callable[[int], Record]
+    ) -> None:
         """The models go first, so that no worker ever sees rows whose model is not there."""
         self._publish_models(groups)
-        for group, group_offsets in zip(groups, offsets, strict=True):
-            rows = max(LARGEST_VALUE // (group.points[0].nbytes + 20), 1)
-            for start in range(0, len(group.points), rows):
-                part = slice(start, start + rows)
+        for group in groups:
+            room = LARGEST_VALUE // (group.points[0].nbytes + 20)
+            for part, whereabouts in _parts(group.positions.tolist(), room, record_at):
                 message = MisclassifiedMessage(
                     version=group.model.version,
                     model_offset=self._model_offsets[group.model.version],
-                    positions=group.positions[part].tolist(),
-                    offsets=group_offsets[part],
                     points=Matrix.of(group.points[part]),
+                    **whereabouts,
+                )
+                self._send(Role.MISCLASSIFIED, message.encode())
+
+    def user_errors(self, groups: list[UserErrors], record_at: Callable[[int], Record]) -> None:
+        for group in groups:
+            names = len(msgspec.msgpack.encode(group.fields))
+            row = group.values[0].nbytes + 4 * max(map(len, group.predictions)) + 25
+            if (room := (LARGEST_VALUE - names) // row) < 1:
+                log.warning("partition %d: too many long field names for epsilon*", self.partition)
+                continue
+            for part, whereabouts in _parts(group.positions.tolist(), room, record_at):
+                message = UserErrorsMessage(
+                    version=group.version,
+                    predictions=group.predictions[part],
+                    fields=group.fields,
+                    points=Doubles.of(group.values[part]),
+                    **whereabouts,
                 )
                 self._send(Role.MISCLASSIFIED, message.encode())
 
@@ -129,6 +151,19 @@ class Outbox:
         headers: Headers | None = None,
     ) -> None:
         self.sender.send(self.topics[role], self.partition, value, key, headers)
+
+
+def _parts(
+    positions: list[int], room: int, record_at: Callable[[int], Record]
+) -> Iterator[tuple[slice, dict[str, Any]]]:
+    """The rows of each message, and its fields that say where they are in the watched topic."""
+    rows = min(room, _ROWS_A_MESSAGE)
+    for start in range(0, len(positions), rows):
+        part = slice(start, start + rows)
+        records = [record_at(position) for position in positions[part]]
+        offsets = [record.offset for record in records]
+        times = records[0].timestamp, records[-1].timestamp
+        yield part, {"positions": positions[part], "offsets": offsets, "times": times}
 
 
 def _users_headers(record: Record) -> Headers:

@@ -121,7 +121,7 @@ class Partitions:
         if topic == watch.topic:
             return MonitorTask(outbox, watch)
         if topic == watch.topics[Role.EPSILON]:
-            return EpsilonTask(outbox)
+            return EpsilonTask(outbox, watch)
         return IncidentTask(outbox, watch, self.partition_count)
 
     def _check(self, place: Place, checkpoint: Checkpoint, retained: range) -> None:

@@ -111,16 +111,15 @@ class MonitorTask(Task):
         records = [*self._unrouted, *usable]
         self._unrouted = records[self._monitor.routed - first :]
 
+        def record_at(position: int) -> Record:
+            return records[position - first]
+
         for event in output.events:
-            record = records[event.position - first]
-            outbox.event(event, record.offset)
+            outbox.event(event, record_at(event.position).offset)
             if event.type in ("drift", "poisoning", "ended"):
                 outbox.sighting(_sighting(event, records, first))
-        offsets = [
-            [records[position - first].offset for position in group.positions.tolist()]
-            for group in output.misclassified
-        ]
-        outbox.misclassified(output.misclassified, offsets)
+        outbox.misclassified(output.misclassified, record_at)
+        outbox.user_errors(output.user_errors, record_at)
         outbox.readings(output.readings)
         for route in output.routes:
             outbox.routed(route, records[route.start - first : route.stop - first])
@@ -143,23 +142,24 @@ class EpsilonTask(Task):
 
     KEY = b"epsilon"
 
-    def __init__(self, outbox: Outbox) -> None:
+    def __init__(self, outbox: Outbox, watch: Watch) -> None:
         super().__init__(outbox)
-        self._watch = EpsilonWatch(Origin(outbox.topics.monitor, outbox.partition))
+        origin = Origin(outbox.topics.monitor, outbox.partition)
+        self._watch = EpsilonWatch(origin).using(watch.epsilon_detectors)
 
     def process(self, records: Sequence[Record]) -> None:
         for message in _messages(records, EpsilonMessage):
             positions, values = np.array(message.positions, np.int64), np.array(message.epsilon)
             is_new = (positions >= self._watch.next_position) & ~np.isnan(values)
             self.outbox.metrics.note_epsilon(values[is_new].tolist())
-            for event in self._watch.update(positions, values):
+            for event in self._watch.update(positions, values, message.network):
                 self.outbox.event(event, message.offsets[message.positions.index(event.position)])
 
     def snapshot(self) -> bytes:
         return encode_snapshot(self._watch)
 
     def restore(self, snapshot: bytes, reader: Reader) -> bool:
-        self._watch = decode_snapshot(snapshot, EpsilonWatch)
+        self._watch = decode_snapshot(snapshot, EpsilonWatch).using(self._watch.choices)
         return True
 
 

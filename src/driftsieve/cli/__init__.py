@@ -8,7 +8,7 @@ import click
 
 from driftsieve.errors import DriftsieveError, printable
 
-COMMANDS = ("demo", "scan", "agent", "verifier", "replay", "evaluate")
+COMMANDS = ("demo", "scan", "agent", "verifier", "publish", "replay", "epsilon", "evaluate")
 INTERRUPTED = 130
 
 

@@ -21,6 +21,12 @@ from driftsieve.cli.options import (
 @bootstrap_option(required=False)
 @click.option("--topic", metavar="TOPIC", help="The labelled records to watch.")
 @monitor_options
+@click.option(
+    "--epsilon-of",
+    type=click.Choice(["built-in", "user"]),
+    default="built-in",
+    help="Whose errors get an epsilon*. Give the workers your network with `publish`.",
+)
 @click.option("--name", help="The monitor's name in topics and events. By default the topic's.")
 @click.option(
     "--start",
@@ -75,9 +81,10 @@ def command(
     from driftsieve.topics.connection import Connection
 
     if config is not None:
-        for option in context.params.keys() - {"config"}:
-            if context.get_parameter_source(option) is ParameterSource.COMMANDLINE:
-                raise click.UsageError(f"--{option.replace('_', '-')} cannot go with --config.")
+        for option in context.command.params:
+            source = context.get_parameter_source(str(option.name))
+            if option.name != "config" and source is ParameterSource.COMMANDLINE:
+                raise click.UsageError(f"{option.opts[0]} cannot go with --config.")
         settings = AgentSettings.read(config)
     elif bootstrap is None or topic is None:
         raise click.UsageError("Give --bootstrap, --topic and --label, or else --config.")

@@ -40,13 +40,34 @@ _METRICS_OPTIONS = (
         help="By default 9471 for an agent and 9472 for a verifier, or else a free one.",
     ),
 )
+_NETWORK_OPTIONS = (
+    click.option(
+        "--ranges",
+        type=click.Path(readable=False, path_type=Path),
+        metavar="FILE",
+        help="CSV with the header feature,low,high: the network's input fields, in its order.",
+    ),
+    click.option(
+        "--class",
+        "classes",
+        metavar="NAME",
+        multiple=True,
+        help="Once for each of its outputs, in order. By default as in the file, or else 0, 1, ...",
+    ),
+)
 _DEFAULTS = MonitorSettings()
 _MONITOR_OPTIONS = (
     click.option("--label", metavar="COLUMN", help="The true label."),
     click.option(
         "--prediction",
         metavar="COLUMN",
-        help="Your model's prediction. Without it, a built-in network is watched.",
+        help="Your model's prediction. Without it, a built-in model is watched.",
+    ),
+    click.option(
+        "--learner",
+        type=click.Choice(["network", "tree"]),
+        default=_DEFAULTS.learner,
+        help="That built-in model: a ReLU network, or a Hoeffding adaptive tree.",
     ),
     click.option("--model-version", metavar="COLUMN", help="The version of your model."),
     click.option("--source", metavar="COLUMN", help="Who sent or labelled the record."),
@@ -71,6 +92,20 @@ _MONITOR_OPTIONS = (
         metavar="N",
         help="The sensitivity: how many false verdicts of each kind are tolerated.",
     ),
+    click.option(
+        "--error-detector",
+        "error_detectors",
+        metavar="DETECTOR",
+        multiple=True,
+        help="As FHDDM or 'ADWIN(delta=0.001)', in place of DDM, EDDM and ADWIN. Repeatable.",
+    ),
+    click.option(
+        "--epsilon-detector",
+        "epsilon_detectors",
+        metavar="DETECTOR",
+        multiple=True,
+        help="Likewise on epsilon*, in place of MannWhitneyU and Threshold.",
+    ),
     click.option("--no-epsilon", is_flag=True, help="Skip epsilon*. Verdicts stay the same."),
 )
 
@@ -85,6 +120,8 @@ def monitor_settings(*, label: str | None, no_epsilon: bool, **options: Any) -> 
     if label is None:
         raise click.UsageError("Missing option '--label'.")
     sample = 0 if no_epsilon else _DEFAULTS.epsilon_sample
+    for detectors in ("error_detectors", "epsilon_detectors"):
+        options[detectors] = options[detectors] or None
     return MonitorSettings(label=label, epsilon_sample=sample, **options)
 
 
@@ -97,6 +134,11 @@ def bootstrap_option(*, required: bool = True) -> Callable[[Command], Command]:
 def file_options(command: Command) -> Command:
     """Add the keywords of `open_stream`."""
     return _add(_FILE_OPTIONS, command)
+
+
+def network_options(command: Command) -> Command:
+    """Add what `UserNetwork.read` takes besides the ONNX file."""
+    return _add(_NETWORK_OPTIONS, command)
 
 
 def metrics_options(command: Command) -> Command:

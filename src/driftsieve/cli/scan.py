@@ -6,13 +6,27 @@ from typing import Any
 
 import click
 
-from driftsieve.cli.options import OUTPUT_FILE, file_options, monitor_options, monitor_settings
+from driftsieve.cli.options import (
+    OUTPUT_FILE,
+    file_options,
+    monitor_options,
+    monitor_settings,
+    network_options,
+)
 from driftsieve.errors import InputError
 
 
 @click.command("scan")
 @click.argument("file", type=click.Path(readable=False, path_type=Path))
 @monitor_options
+@click.option(
+    "--network",
+    "networks",
+    metavar="[VERSION=]FILE",
+    multiple=True,
+    help="Your model in ONNX, for the epsilon* of its errors. Repeat it for each model version.",
+)
+@network_options
 @click.option("--events", type=OUTPUT_FILE, help="JSON Lines. By default NAME-events.jsonl.")
 @click.option("--report", type=OUTPUT_FILE, help="HTML. By default NAME-report.html.")
 @click.option("--clean", type=OUTPUT_FILE, help="Write the rows to train on, as CSV.")
@@ -20,6 +34,9 @@ from driftsieve.errors import InputError
 @file_options
 def command(
     file: Path,
+    networks: tuple[str, ...],
+    ranges: Path | None,
+    classes: tuple[str, ...],
     events: Path | None,
     report: Path | None,
     clean: Path | None,
@@ -30,7 +47,9 @@ def command(
     **monitor: Any,
 ) -> None:
     """Look for drift and poisoning in a CSV or ARFF file. No broker is needed."""
-    settings = monitor_settings(**monitor)
+    settings = monitor_settings(**monitor, epsilon_of="user" if networks else "built-in")
+    if bool(networks) != bool(ranges) or (classes and not networks):
+        raise click.UsageError("--network and --ranges go together, and --class needs both.")
 
     from driftsieve.streams.files import open_stream
 
@@ -41,22 +60,51 @@ def command(
             raise InputError(f"{file}: no column is left to be a feature")
 
         from driftsieve.monitor.core import Monitor
+        from driftsieve.monitor.user_network import UserNetwork
         from driftsieve.reports.outputs import audience, check_distinct
         from driftsieve.reports.report import Report
-        from driftsieve.scanning import RoutedFiles, Scan
+        from driftsieve.scanning import RoutedFiles, Scan, new_meter
         from driftsieve.streams.writers import atomic_output
 
+        versions = _by_version(networks, has_versions=settings.model_version is not None)
         name = (file.with_suffix("") if file.suffix.lower() == ".gz" else file).stem
         name = name.encode(errors="replace").decode()
         events = events or Path(f"{name}-events.jsonl")
         report = report or Path(f"{name}-report.html")
         outputs = {"--events": events, "--report": report, "--clean": clean}
-        check_distinct({"the input": file, **outputs, "--quarantine": quarantine})
+        for given in (file, ranges, *versions.values()):
+            check_distinct({"the input": given, **outputs, "--quarantine": quarantine})
 
-        findings = Report(file.name, settings.warm_up, with_epsilon=settings.epsilon_sample > 0)
+        watcher, meter = Monitor(settings, name=name), None
+        if ranges and settings.epsilon_sample:
+            meter = new_meter(watcher)
+            for version, path in versions.items():
+                network = UserNetwork.read(path, ranges, classes or None)
+                stream.require(*network.ranges.names)
+                meter.add_network(network, version)
+
+        findings = Report.under(settings, file.name)
         told = stack.enter_context(
             audience(f"Scanning {file.name}", findings, events, report, (clean, quarantine))
         )
         routed = (stack.enter_context(atomic_output(p)) if p else None for p in (clean, quarantine))
         files = RoutedFiles(stream.columns, *routed)
-        Scan(stream, Monitor(settings, name=name), files, told).run()
+        Scan(stream, watcher, files, told, meter).run()
+
+
+def _by_version(networks: tuple[str, ...], *, has_versions: bool) -> dict[str | None, Path]:
+    from driftsieve.monitor.user_network import version_name
+
+    if not has_versions:
+        if len(networks) > 1:
+            raise click.UsageError("More than one --network needs --model-version.")
+        return {None: Path(networks[0])} if networks else {}
+    paths: dict[str | None, Path] = {}
+    for each in networks:
+        version, _, path = each.partition("=")
+        if not path:
+            raise click.UsageError(f"With --model-version, give --network VERSION={each}.")
+        if version_name(version) in paths:
+            raise click.UsageError(f"--network is given twice for version {version!r}.")
+        paths[version_name(version)] = Path(path).expanduser()
+    return paths

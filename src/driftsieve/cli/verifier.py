@@ -2,7 +2,7 @@
 
 import click
 
-from driftsieve.cli.options import bootstrap_option, log_to_terminal, metrics_options
+from driftsieve.cli.options import FiniteRange, bootstrap_option, log_to_terminal, metrics_options
 
 
 @click.command("verifier")
@@ -17,12 +17,27 @@ from driftsieve.cli.options import bootstrap_option, log_to_terminal, metrics_op
 )
 @click.option("--device", type=click.Choice(["cpu", "cuda"]), help="By default CUDA, if present.")
 @click.option("--group", metavar="NAME", help="The workers' consumer group, if not the usual one.")
+@click.option(
+    "--batch-rows",
+    type=click.IntRange(1, 2**20),
+    metavar="ROWS",
+    help="The most rows verified at once. By default 4,096 on a CPU and 65,536 on CUDA.",
+)
+@click.option(
+    "--max-lag",
+    type=FiniteRange(0.1, 86_400),
+    default=60.0,
+    metavar="SECONDS",
+    help="The work that may pile up before rows are sampled, and their wait for your network.",
+)
 @metrics_options
 def command(
     bootstrap: str,
     monitors: tuple[str, ...],
     device: str | None,
     group: str | None,
+    batch_rows: int | None,
+    max_lag: float,
     metrics_host: str,
     metrics_port: int | None,
 ) -> None:
@@ -36,9 +51,14 @@ def command(
     connection = Connection(bootstrap)
     connection.check()
 
+    from driftsieve.metrics_server import serve_metrics
     from driftsieve.verifier_workers.measuring import Measurer
+    from driftsieve.verifier_workers.metrics import WORKER_PORT
     from driftsieve.verifier_workers.worker import Worker
 
     log_to_terminal()
-    worker = Worker(connection, list(monitors), Measurer(device))
-    worker.run(metrics_host, metrics_port, group or VERIFIER_GROUP)
+    measurer = Measurer(device, batch_rows)
+    worker = Worker(connection, list(monitors), measurer, group or VERIFIER_GROUP, max_lag)
+    worker.patience.stop_on_signals()
+    serve_metrics(worker.metrics.registry, metrics_host, metrics_port, WORKER_PORT)
+    worker.run()

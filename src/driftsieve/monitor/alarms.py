@@ -2,49 +2,67 @@
 
 from dataclasses import dataclass, field
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from driftsieve import detectors
-from driftsieve.detectors import RRBMDD, ScalarDetector
+from driftsieve.detectors import RRBMDD
 from driftsieve.learners.network import Classes, Floats
 from driftsieve.monitor.events import Event, Origin
+from driftsieve.monitor.panel import USUAL, Seat, Signal
 
 RRBM_DD = "RRBMDD"
-DETECTORS_ON_ERRORS = ("DDM", "EDDM", "ADWIN")
-DETECTORS = (*DETECTORS_ON_ERRORS, RRBM_DD)
+DETECTORS_ON_ERRORS = tuple(USUAL["errors"])
 
 
-def alarm(origin: Origin, detector: str, position: int, subject: str, **evidence: float) -> Event:
+def alarm(
+    origin: Origin,
+    detector: str,
+    position: int,
+    subject: str,
+    signal: Signal | None = None,
+    **evidence: float,
+) -> Event:
     """One detector's alarm. These detectors do not date a change, so the onset is the position."""
     summary = (
         f"{detector} saw {subject} change at record {position:,}; it cannot tell drift from "
         "poisoning, so act on verdicts only."
     )
     figures = {name: float(f"{value:.4g}") for name, value in evidence.items()}
-    return origin.event(
+    event = origin.event(
         "alarm", position, onset=position, detector=detector, evidence=figures, summary=summary
     )
+    if signal is None or detector in USUAL[signal]:
+        return event
+    # One kind of detector can watch both signals, and fire on both at one record.
+    return msgspec.structs.replace(event, id=f"{event.id}:{signal}")
+
+
+def signal_of(event: Event) -> str:
+    """What an alarm's detector watches: `errors`, `epsilon` or `records`."""
+    if event.detector == RRBM_DD:
+        return "records"
+    return "epsilon" if "epsilon" in event.evidence else "errors"
 
 
 @dataclass
 class Alarms:
-    on_errors: list[ScalarDetector] = field(
-        default_factory=lambda: [getattr(detectors, name)() for name in DETECTORS_ON_ERRORS]
-    )
+    on_errors: list[Seat]
     on_records: RRBMDD = field(default_factory=lambda: RRBMDD(standardize=False))
 
     def watch_errors(self, origin: Origin, start: int, errors: NDArray[np.float64]) -> list[Event]:
+        positions = range(start, start + len(errors))
         return [
             alarm(
                 origin,
-                type(detector).__name__,
+                seat.name,
                 start + row,
                 "the error rate",
+                "errors",
                 error_rate=float(np.nanmean(errors)),
             )
-            for detector in self.on_errors
-            for row in detector.update_many(errors).tolist()
+            for seat in self.on_errors
+            for row in seat.alarms(positions, errors)
         ]
 
     def watch_records(

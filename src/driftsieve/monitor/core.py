@@ -117,8 +117,7 @@ class Monitor:
             self._advance(call, least_rows=BLOCK_ROWS)
         if labels is None and not call.out.rejected:
             self._deferral.note_usable(data)
-        call.out.misclassified = call.sample.by_version()
-        return call.out
+        return _with_sample(call)
 
     def finish(self) -> Output:
         """At the end of a file, settle everything that is pending. These events have `at_end`."""
@@ -131,8 +130,7 @@ class Monitor:
             out.routes.append(Route(0, unjudged))
         state.finished = True
         out.events = [msgspec.structs.replace(event, at_end=True) for event in out.events]
-        out.misclassified = call.sample.by_version()
-        return out
+        return _with_sample(call)
 
     def remarks(self) -> list[str]:
         """Sentences on whatever in the records so far looks like a mistake in the settings."""
@@ -165,7 +163,8 @@ class Monitor:
     def restore(cls, snapshot: bytes, settings: MonitorSettings | None = None) -> Self:
         """A monitor that carries on exactly as the one that made `snapshot` would have.
 
-        `settings` are checked against the snapshot's. Only `epsilon_sample` may differ.
+        `settings` are checked against the snapshot's. Only the detectors and the settings of
+        epsilon* may differ. A detector with the same parameters keeps its state; others start new.
         """
         monitor = cls()
         monitor._state = state = decode_snapshot(snapshot, _State)
@@ -176,6 +175,8 @@ class Monitor:
                     f"the snapshot was made with other settings ({', '.join(changes)})"
                 )
             state.settings = settings
+            if state.engine:
+                state.engine.take_settings(settings)
         return monitor
 
     def _catch_up(self) -> None:
@@ -197,3 +198,9 @@ class Monitor:
             state.engine = Engine.warmed_up(intake.take(settings.warm_up), settings, call)
         while (waiting := len(intake.waiting)) >= least_rows:
             state.engine.step(intake.take(min(waiting, BLOCK_ROWS)), call)
+
+
+def _with_sample(call: Call) -> Output:
+    call.out.misclassified = call.sample.by_version()
+    call.out.user_errors = call.sample.by_user_version(call.intake.features)
+    return call.out

@@ -18,10 +18,12 @@ from driftsieve.monitor.judge import Judge
 from driftsieve.monitor.label_noise import LabelNoise
 from driftsieve.monitor.novelty import comes_in_order
 from driftsieve.monitor.output import Output, Reading, Route
+from driftsieve.monitor.panel import seats_for
 from driftsieve.monitor.routing import Router
 from driftsieve.monitor.sampling import ErrorSample
 from driftsieve.monitor.settings import MonitorSettings
 from driftsieve.monitor.signals import Baseline
+from driftsieve.monitor.watched_tree import WatchedTree
 from driftsieve.monitor.wording import event_for
 from driftsieve.streams.scaling import Scaler
 
@@ -49,23 +51,28 @@ class Engine:
     scaler: Scaler
     model: BuiltInModel
     judge: Judge
+    alarms: Alarms
     witness: Witness | None = None
-    alarms: Alarms = field(default_factory=Alarms)
     router: Router = field(default_factory=Router)
     held: list[Block] = field(default_factory=list)
     """The blocks that have no route yet, oldest first."""
     settling_until: int = 0
     """Up to here a model that has just met a drift learns without delay."""
+    tree: WatchedTree | None = None
 
     @classmethod
     def warmed_up(cls, rows: Rows, settings: MonitorSettings, call: Call) -> Self:
         """Learn from the first half of `rows`, measure habits on the second, then learn it too."""
         scaler = Scaler()
         scaler.add_inputs(rows.values, call.intake.features.is_number)
-        engine = cls(scaler, BuiltInModel.untrained(rows.values.shape[1]), Judge(settings))
+        alarms = Alarms(seats_for("errors", settings.error_detectors))
+        engine = cls(scaler, BuiltInModel.untrained(rows.values.shape[1]), Judge(settings), alarms)
         parts = [rows.slice(row, row + BLOCK_ROWS) for row in range(0, len(rows), BLOCK_ROWS)]
         for _ in range(2):  # The first pass only settles the scales.
             points = [scaler.scale(part.values) for part in parts]
+        if settings.learner == "tree":
+            engine.tree = WatchedTree()
+            parts = list(map(engine.tree.warm_up, parts, points))
         everything, half = np.concatenate(points), len(parts) // 2
         for index in _WARM_UP_PASSES * list(range(half)):
             engine.model.learn(points[index], parts[index].labels)
@@ -92,9 +99,15 @@ class Engine:
         self.scaler.add_inputs(rows.values, call.intake.features.is_number)
         if len(rows.redeployed) and rows.redeployed.any():
             rows = self._redeploy(rows)
-        block = self._assess(rows, self.scaler.scale(rows.values))
+        points = self.scaler.scale(rows.values)
+        if self.tree:
+            rows = self.tree.marked(rows, points)
+        block = self._assess(rows, points)
         self.held.append(block)
-        call.sample.add(block, self.model.published)
+        if self.judge.settings.epsilon_of == "user":
+            call.sample.add_users(rows)
+        else:
+            call.sample.add(block, self.model.published)
         data_moved = self._raise_alarms(block, rows, call)
 
         findings = self.judge.hear(self.held, self.model, self.scaler, data_moved)
@@ -121,6 +134,11 @@ class Engine:
             self._call_witness(self.judge.habits.sample, self.held)
             for later in self.held:
                 self.judge.habits.learn_testimony(later)
+
+    def take_settings(self, settings: MonitorSettings) -> None:
+        """Carry on under settings that give the same verdicts."""
+        self.judge.settings = settings
+        self.alarms.on_errors = seats_for("errors", settings.error_detectors, self.alarms.on_errors)
 
     def finish(self, call: Call) -> None:
         """Close an open warning, and route every row that still waits."""
@@ -174,7 +192,7 @@ class Engine:
             block.user_errors = block.user_predictions = 0
         self.judge.habits.user_errors = Baseline()
         self.judge.suspicion.user_errors.clear(rows.start)
-        self.alarms = Alarms(on_records=self.alarms.on_records)
+        self.alarms.on_errors = seats_for("errors", self.judge.settings.error_detectors)
         is_earlier = np.arange(len(rows)) < np.flatnonzero(rows.redeployed)[-1]
         return replace(rows, user_wrong=np.where(is_earlier, np.nan, rows.user_wrong))
 
@@ -203,7 +221,10 @@ class Engine:
         while self.held and self.held[0].stop <= position:
             block = self.held.pop(0)
             self.judge.trust(block)
-            self._teach(block, self.router.route(block, out.routes))
+            clean = self.router.route(block, out.routes)
+            self._teach(block, clean)
+            if self.tree:
+                self.tree.learn(block, clean)
 
     def _teach(self, block: Block, rows: np.ndarray | slice) -> None:
         if block.start >= self.model.learned_until:

@@ -1,6 +1,8 @@
 """Turns batches of any size into encoded rows, and hands them on in counts that never vary."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +24,14 @@ NO_LABEL = "the label is missing"
 TOO_MANY_CLASSES = f"the label has more than {MAX_CLASSES:,} different values"
 
 
+class Claim(NamedTuple):
+    """A wrong prediction of the user's model."""
+
+    position: int
+    version: str
+    predicted: str
+
+
 @dataclass
 class Rows:
     """Encoded records from position `start`, not yet scaled."""
@@ -35,11 +45,17 @@ class Rows:
     """Empty without a source field."""
     redeployed: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, np.bool_))
     """Where another version of the user's model takes over; empty without a version field."""
+    claims: list[Claim] = field(default_factory=list)
+    """In order; empty unless epsilon* is that of the user's network."""
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def slice(self, start: int, stop: int, width: int | None = None) -> "Rows":
+        claims = self.claims
+        if claims:
+            first, last = (bisect_left(claims, (self.start + row,)) for row in (start, stop))
+            claims = claims[first:last]
         return Rows(
             self.start + start,
             self.values[start:stop, :width],
@@ -47,6 +63,7 @@ class Rows:
             self.user_wrong[start:stop],
             self.sources[start:stop],
             self.redeployed[start:stop],
+            claims,
         )
 
     def followed_by(self, later: "Rows") -> "Rows":
@@ -62,6 +79,7 @@ class Rows:
             np.concatenate([self.user_wrong, later.user_wrong]),
             self.sources + later.sources,
             np.concatenate([self.redeployed, later.redeployed]),
+            self.claims + later.claims,
         )
 
 
@@ -97,10 +115,13 @@ class Intake:
                 rows.user_wrong = self._errors(predictions, labels)
             if settings.source is not None:
                 rows.sources = _spelt(read_names(batch.column(settings.source)))
+            versions = None
             if settings.model_version is not None:
                 versions = _spelt(read_names(batch.column(settings.model_version)))
                 rows.redeployed, replaced = self.deployments.follow(versions)
                 rows.user_wrong[replaced] = np.nan
+            if settings.epsilon_of == "user" and settings.epsilon_sample:
+                rows.claims = _claims(rows, _spelt(predictions), versions)
             self.waiting = self.waiting.followed_by(rows)
         return rejected
 
@@ -113,6 +134,15 @@ class Intake:
     def _errors(self, predictions: Texts, labels: NDArray[np.int64]) -> NDArray[np.float64]:
         wrong = self.classes.look_up(predictions) != labels
         return np.where(predictions.codes == NO_TEXT, np.nan, wrong)
+
+
+def _claims(rows: Rows, predictions: list[str], versions: list[str] | None) -> list[Claim]:
+    """A record that lacks its version makes no claim, since any network might have made it."""
+    return [
+        Claim(rows.start + row, versions[row] if versions else "", predictions[row])
+        for row in np.flatnonzero(rows.user_wrong == 1).tolist()
+        if versions is None or versions[row]
+    ]
 
 
 def _spelt(names: Texts) -> list[str]:

@@ -51,6 +51,20 @@ class Misclassified:
     points: NDArray[np.float32]
 
 
+@dataclass(frozen=True, slots=True)
+class UserErrors:
+    """Sampled rows that one version of the user's model got wrong, with their values unscaled."""
+
+    version: str
+    """Empty without a model version field."""
+    positions: NDArray[np.int64]
+    predictions: tuple[str, ...]
+    fields: tuple[str, ...]
+    """Every numeric feature, by name, since the next version may have other inputs."""
+    values: NDArray[np.float64]
+    """A column for each field, with NaN where a record has no number."""
+
+
 class Reading(NamedTuple):
     """The signals over the mini-batch that ends at `position`."""
 
@@ -70,3 +84,5 @@ class Output:
     misclassified: list[Misclassified] = field(default_factory=list)
     readings: list[Reading] = field(default_factory=list)
     rejected: list[Rejected] = field(default_factory=list)
+    user_errors: list[UserErrors] = field(default_factory=list)
+    """In the place of `misclassified`, where epsilon* is that of the user's network."""

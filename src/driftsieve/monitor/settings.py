@@ -1,11 +1,12 @@
 """Everything besides the records that decides a monitor's output."""
 
 import math
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import msgspec
 
 from driftsieve.errors import InputError
+from driftsieve.monitor.choices import spell_choices
 
 Evidence = Literal["challenger", "distance", "witness", "rrbm-dd", "groups"]
 EVIDENCE: tuple[Evidence, ...] = get_args(Evidence)
@@ -17,6 +18,7 @@ _LIMITS = {
     "epsilon_sample": (0, 1000),
 }
 _LOOKS_PER_MILLION = 10_000
+_NO_PART_IN_VERDICTS = ("epsilon_sample", "epsilon_of", "error_detectors", "epsilon_detectors")
 
 
 class MonitorSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -27,7 +29,7 @@ class MonitorSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
 
     label: str = "label"
     prediction: str | None = None
-    """The prediction of the user's model. Without it, the built-in network is watched."""
+    """The prediction of the user's model. Without it, the `learner` is watched."""
     source: str | None = None
     """Who sent or labelled the record. Poisoning verdicts name the suspected values."""
     model_version: str | None = None
@@ -45,6 +47,14 @@ class MonitorSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
     """Evidence that verdicts must do without, to measure what each part earns."""
     epsilon_sample: int = 100
     """The most misclassified rows per thousand records that go to the verifier. 0 sends none."""
+    epsilon_of: Literal["built-in", "user"] = "built-in"
+    """Whose errors get an epsilon*: the built-in network's, or those in the prediction field."""
+    learner: Literal["network", "tree"] = "network"
+    """The built-in model that is watched where there is no prediction field."""
+    error_detectors: tuple[Any, ...] | None = None
+    """Those on the watched model's errors, such as `"ADWIN(delta=0.001)"`. None for the usual."""
+    epsilon_detectors: tuple[Any, ...] | None = None
+    """Likewise on epsilon*."""
 
     def __post_init__(self) -> None:
         for name, (least, most) in _LIMITS.items():
@@ -55,10 +65,24 @@ class MonitorSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
             raise InputError(f"warm_up must be a multiple of 100, got {self.warm_up}")
         if self.model_version is not None and self.prediction is None:
             raise InputError("a model version field needs a prediction field")
+        if self.epsilon_of == "user" and self.prediction is None:
+            raise InputError("epsilon* of your network needs a prediction field")
+        if self.learner == "tree" and self.prediction is not None:
+            raise InputError("either the tree or a prediction field can be watched, not both")
+        self._check_detectors("error_detectors", "errors")
+        self._check_detectors("epsilon_detectors", "epsilon")
         named = self.non_features
         for field in named:
             if named.count(field) > 1:
                 raise InputError(f"the field {field!r} is given more than one part to play")
+
+    def _check_detectors(self, name: str, signal: Literal["errors", "epsilon"]) -> None:
+        if (choices := getattr(self, name)) is not None:
+            # The detectors bring in numba, which the command line starts without.
+            from driftsieve.monitor.panel import seats_for
+
+            msgspec.structs.force_setattr(self, name, spell_choices(choices))
+            seats_for(signal, getattr(self, name))
 
     @property
     def proof(self) -> float:
@@ -84,5 +108,5 @@ class MonitorSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
         return [
             f"{name} was {value!r} and is now {after[name]!r}"
             for name, value in before.items()
-            if name != "epsilon_sample" and value != after[name]
+            if name not in _NO_PART_IN_VERDICTS and value != after[name]
         ]

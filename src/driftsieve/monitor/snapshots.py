@@ -14,8 +14,9 @@ import numpy as np
 
 from driftsieve import detectors
 from driftsieve.errors import InputError
+from driftsieve.monitor.migrations import from_format_1
 
-SNAPSHOT_FORMAT = 1
+SNAPSHOT_FORMAT = 2
 
 State = TypeVar("State")
 
@@ -34,16 +35,18 @@ def decode_snapshot(snapshot: bytes, kind: type[State]) -> State:
         raise InputError("this is not a driftsieve snapshot")
     _, version, checksum = _HEADER.unpack_from(snapshot)
     body = snapshot[_HEADER.size :]
-    if version != SNAPSHOT_FORMAT:
+    if not 1 <= version <= SNAPSHOT_FORMAT:
         raise InputError(
-            f"the snapshot has format {version} and this release reads format {SNAPSHOT_FORMAT}; "
+            f"the snapshot has format {version} and this release reads up to {SNAPSHOT_FORMAT}; "
             "upgrade driftsieve"
         )
     if zlib.crc32(body) != checksum:
         raise InputError("the snapshot is damaged: its checksum does not match")
     try:
+        if version == 1:
+            body = msgspec.msgpack.encode(from_format_1(msgspec.msgpack.decode(body)))
         return msgspec.msgpack.decode(body, type=kind, dec_hook=_decode_part, ext_hook=_read_array)
-    except (msgspec.DecodeError, ValueError) as error:
+    except (msgspec.DecodeError, ValueError, LookupError, AttributeError, TypeError) as error:
         raise InputError(f"the snapshot does not hold the expected state: {error}") from error
 
 

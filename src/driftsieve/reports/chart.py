@@ -1,6 +1,6 @@
 """The report's picture: the verdicts over the signals and every detector's alarms."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -9,8 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from driftsieve.monitor.alarms import DETECTORS_ON_ERRORS, RRBM_DD
-from driftsieve.monitor.epsilon_watch import DETECTORS_ON_EPSILON
+from driftsieve.monitor.alarms import RRBM_DD
 from driftsieve.reports.report import Report
 from driftsieve.reports.style import FAINT, INK, PLOT_STYLE, svg_element
 
@@ -29,26 +28,34 @@ def chart_svg(report: Report) -> str:
     """An inline SVG element. It holds no text that came from the data."""
     with rc_context(PLOT_STYLE):  # type: ignore[arg-type]
         page = _Page(report)
-        positions, error_rate, reconstruction, _ = report.timeline.signals()
+        timeline = report.timeline
+        positions, error_rate, reconstruction, _ = timeline.signals()
         if report.injections:
             page.injections(page.panel(0.42, "What the demo really did (hidden from the monitor)"))
         page.verdicts(page.panel(0.75, "What driftsieve said"))
         title = "What classic detectors said: the same alarm, whatever the cause"
-        page.alarms(page.panel(0.66, title), DETECTORS_ON_ERRORS)
+        page.alarms(timeline.on_errors, timeline.alarms, title)
 
-        axes = page.panel(1.1, "Error rate of the watched model")
+        axes = page.panel(1.1, f"Error rate of {report.watched_model}")
         axes.plot(positions, error_rate, color=INK, linewidth=1)
         axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
         axes.set_ylim(bottom=0)
 
         axes = page.panel(0.9, "Reconstruction error: how unfamiliar the records look")
         axes.plot(positions, reconstruction, color=INK, linewidth=1)
-        page.alarms(page.panel(0.22), [RRBM_DD])
+        page.alarms([RRBM_DD], timeline.alarms)
         if report.with_epsilon:
-            axes = page.panel(1.0, "Epsilon*: how far each error lies from the decision boundary")
+            title = (
+                f"Epsilon*: how far each error of {report.epsilon_network} lies from its boundary"
+            )
+            axes = page.panel(1.0, title)
             axes.plot(*report.timeline.epsilon.T, ".", color=INK, markersize=4.5, alpha=0.5, mew=0)
             axes.set_ylim(bottom=0)
-            page.alarms(page.panel(0.44), DETECTORS_ON_EPSILON)
+            if changes := timeline.network_changes:
+                across = axes.get_xaxis_transform()
+                axes.vlines(changes, 0, 1, FAINT, ":", label="another version", transform=across)
+                axes.legend(loc="lower right", bbox_to_anchor=(1, 0.95), frameon=False)
+            page.alarms(timeline.on_epsilon, timeline.epsilon_alarms)
         return page.svg()
 
 
@@ -99,11 +106,16 @@ class _Page:
                 write(0.76, kind.upper(), weight="bold", size=11)
                 write(0.48, _ADVICE[kind], weight="bold")
 
-    def alarms(self, axes: Axes, detectors: Sequence[str]) -> None:
+    def alarms(
+        self, detectors: Sequence[str], fired: Mapping[str, Sequence[int]], title: str | None = None
+    ) -> None:
+        if not detectors:
+            return
+        axes = self.panel(0.22 * len(detectors), title)
         _as_lanes(axes, [_SPELT.get(name, name) for name in reversed(detectors)])
         pixel = self._rows / 2000
         for lane, name in enumerate(reversed(detectors)):
-            positions = np.unique(np.array(self._report.timeline.alarms[name]) // pixel) * pixel
+            positions = np.unique(np.array(fired[name]) // pixel) * pixel
             height = np.full(len(positions), lane + 0.5)
             axes.plot(positions, height, "|", color=_ALARM, markersize=10, markeredgewidth=2)
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from driftsieve.monitor.panel import names_for
+from driftsieve.monitor.settings import MonitorSettings
 from driftsieve.reports.timeline import Case, Timeline
 
 _JUDGED_ROWS_NEEDED = 1000
@@ -31,6 +33,22 @@ class Report:
     quarantined: int = 0
     notes: list[str] = field(default_factory=list)
     injections: Sequence[Injection] = ()
+    watched_model: str = "the watched model"
+    epsilon_network: str = "the built-in network"
+
+    @classmethod
+    def under(cls, settings: MonitorSettings, subject: str) -> "Report":
+        """An empty report on a monitor with these settings."""
+        timeline = Timeline(
+            names_for("errors", settings.error_detectors),
+            names_for("epsilon", settings.epsilon_detectors),
+        )
+        report = cls(subject, settings.warm_up, settings.epsilon_sample > 0, timeline)
+        if settings.learner == "tree":
+            report.watched_model = "the adaptive tree"
+        if settings.epsilon_of == "user":
+            report.epsilon_network = "your network"
+        return report
 
     def cases(self, *kinds: str) -> list[Case]:
         return [case for case in self.timeline.cases if case.verdict.type in kinds]

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from driftsieve.monitor.alarms import DETECTORS_ON_ERRORS
+from driftsieve.monitor.alarms import signal_of
 from driftsieve.monitor.blocks import BLOCK_ROWS
 from driftsieve.monitor.events import VERDICTS, Event
 from driftsieve.monitor.output import Reading
+from driftsieve.monitor.panel import USUAL
 
 _BINS = 1024
 _MOST_EPSILON_POINTS = 3000
@@ -43,9 +44,18 @@ def title_of(event: Event) -> str:
 
 
 class Timeline:
-    def __init__(self) -> None:
+    def __init__(
+        self,
+        on_errors: Sequence[str] = tuple(USUAL["errors"]),
+        on_epsilon: Sequence[str] = tuple(USUAL["epsilon"]),
+    ) -> None:
+        self.on_errors, self.on_epsilon = on_errors, on_epsilon
+        """The names of the detectors."""
         self.cases: list[Case] = []
         self.alarms: dict[str, array[int]] = defaultdict(lambda: array("q"))
+        self.epsilon_alarms: dict[str, array[int]] = defaultdict(lambda: array("q"))
+        self.network_changes: list[int] = []
+        """The positions from which epsilon* is that of another of the user's networks."""
         self.epsilon = np.zeros((0, 2))
         """Positions and values: every `_epsilon_stride`-th that was measured."""
         self._epsilon_stride, self._epsilon_count = 1, 0
@@ -56,7 +66,8 @@ class Timeline:
     def add_events(self, events: Iterable[Event]) -> None:
         for event in events:
             if event.detector:
-                self.alarms[event.detector].append(event.position)
+                alarms = self.epsilon_alarms if signal_of(event) == "epsilon" else self.alarms
+                alarms[event.detector].append(event.position)
             elif event.type in VERDICTS:
                 self.cases.append(Case(event))
             elif event.type == "ended":
@@ -94,9 +105,13 @@ class Timeline:
         counts = np.where(self._counts[used] > 0, self._counts[used], np.nan)
         return np.asarray((self._sums[used] / counts).T)
 
+    @property
+    def classic_alarms(self) -> int:
+        return sum(len(self.alarms[name]) for name in self.on_errors)
+
     def classic_detectors_between(self, first: int, last: int) -> list[str]:
         return [
             name
-            for name in DETECTORS_ON_ERRORS
+            for name in self.on_errors
             if bisect_left(self.alarms[name], first) < bisect_right(self.alarms[name], last)
         ]

@@ -14,8 +14,9 @@ from driftsieve.topics.names import MonitorTopics, Role, check_name
 _DAY_MS = 24 * 60 * 60 * 1000
 _APPEAR_SECONDS = 4.0
 _DELETE_SECONDS = 5.0
+_COMPACTED = {"cleanup.policy": "compact", "segment.bytes": str(16 * 2**20)}
 _TOPIC_SETTINGS: dict[Role, dict[str, str]] = {
-    Role.STATE: {"cleanup.policy": "compact", "segment.bytes": str(16 * 2**20)},
+    Role.STATE: _COMPACTED,
     Role.MISCLASSIFIED: {"retention.ms": str(_DAY_MS)},
     # A model must outlive the rows that refer to it.
     Role.MODELS: {"retention.ms": str(2 * _DAY_MS)},
@@ -76,7 +77,12 @@ class Cluster:
 
     def ensure_monitor(self, topics: MonitorTopics, partitions: int) -> None:
         """Every output of input partition `n` goes to partition `n` of its topic."""
-        self.ensure({topics[role]: _TOPIC_SETTINGS.get(role, {}) for role in Role}, partitions)
+        roles = [role for role in Role if role is not Role.NETWORKS]
+        self.ensure({topics[role]: _TOPIC_SETTINGS.get(role, {}) for role in roles}, partitions)
+
+    def ensure_networks(self, topics: MonitorTopics) -> None:
+        """The user's networks serve every partition, and are kept however old they get."""
+        self.ensure({topics[Role.NETWORKS]: _COMPACTED}, partitions=1)
 
     def delete(self, topics: list[str], groups: list[str]) -> None:
         """Remove topics and consumer groups, as far as the broker lets us."""

@@ -25,6 +25,7 @@ class Role(StrEnum):
     TIMELINE = "timeline"
     VERDICTS = "verdicts"
     STATE = "state"
+    NETWORKS = "networks"
 
 
 def check_name(name: str, kind: str = "topic", longest: int = _LONGEST_TOPIC) -> None:

@@ -1,25 +1,92 @@
 """Epsilon* for a monitor's misclassified rows, the same in a worker and in a scan."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from driftsieve.errors import InputError
-from driftsieve.monitor.output import ModelVersion
+from driftsieve.monitor.output import Misclassified, ModelVersion, UserErrors
+from driftsieve.monitor.user_network import Outcome, UserNetwork
+from driftsieve.networks.chain import Chain
 from driftsieve.verifier import epsilon_star_of_layers
+
+_BATCH_ROWS = {"cpu": 4096, "cuda": 65_536}
+
+
+@dataclass
+class Question:
+    """Rows as points for the one model that may meet them. Measuring fills in their values."""
+
+    positions: NDArray[np.int64]
+    model: ModelVersion | Chain | None
+    points: NDArray[Any]
+    outcomes: NDArray[np.object_]
+    network: str = ""
+    """The digest of a user's network."""
+    values: NDArray[np.float64] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.values = np.full(len(self.positions), np.nan)
+
+    @classmethod
+    def of_built_in(cls, errors: Misclassified) -> "Question":
+        outcomes = np.full(len(errors.positions), Outcome.MEASURED, object)
+        return cls(errors.positions, errors.model, errors.points, outcomes)
+
+    @classmethod
+    def of_user(cls, errors: UserErrors, network: UserNetwork | None) -> "Question":
+        if network is None:
+            return cls.without_model(errors.positions)
+        return cls(errors.positions, network.on_unit_box, *network.admit(errors), network.digest)
+
+    @classmethod
+    def without_model(cls, positions: NDArray[np.int64]) -> "Question":
+        rows = len(positions)
+        return cls(positions, None, np.zeros((rows, 0)), np.full(rows, Outcome.SKIPPED, object))
+
+    @property
+    def measurable(self) -> NDArray[np.bool_]:
+        return np.asarray(self.outcomes == Outcome.MEASURED)
+
+
+def by_model(questions: Sequence[Question]) -> list[list[Question]]:
+    """Those that have rows to measure, grouped by the very object that is their model."""
+    groups: dict[int, list[Question]] = {}
+    for question in questions:
+        if question.measurable.any():
+            groups.setdefault(id(question.model), []).append(question)
+    return list(groups.values())
 
 
 class Measurer:
-    """Runs on `device`, which is CUDA by default where there is one."""
+    """Runs on `device`, CUDA by default where there is one, on up to `batch_rows` at a time."""
 
-    def __init__(self, device: str | None = None) -> None:
-        # A model version has at most a thousand rows, too few to pay for more threads.
+    def __init__(self, device: str | None = None, batch_rows: int | None = None) -> None:
+        # More workers use more cores better than more threads do.
         torch.set_num_threads(1)
         self.device = device or ("cuda" if torch.cuda.is_available() else "cpu")
         if self.device == "cuda" and not torch.cuda.is_available():
             raise InputError("CUDA was asked for, but torch finds no GPU on this machine")
+        self.batch_rows = batch_rows or _BATCH_ROWS[torch.device(self.device).type]
 
-    def measure(self, model: ModelVersion, points: NDArray[np.float32]) -> NDArray[np.float64]:
+    def answer(self, questions: Sequence[Question]) -> None:
+        """Fill in the values. A call has a fixed cost, so rows that share a model share calls."""
+        for group in by_model(questions):
+            model, rows = group[0].model, [np.flatnonzero(each.measurable) for each in group]
+            assert model is not None
+            points = np.concatenate([each.points[each.measurable] for each in group])
+            batches = np.split(points, range(self.batch_rows, len(points), self.batch_rows))
+            values = np.concatenate([self.measure(model, batch) for batch in batches])
+            shares = np.split(values, np.cumsum([len(each) for each in rows[:-1]], dtype=int))
+            for question, own_rows, own_values in zip(group, rows, shares, strict=True):
+                question.values[own_rows] = own_values
+                question.outcomes[own_rows[np.isnan(own_values)]] = Outcome.UNPROVED
+
+    def measure(self, model: ModelVersion | Chain, points: NDArray[Any]) -> NDArray[np.float64]:
         """A value for each point, or NaN where nothing could be proved."""
         if points.size == 0:
             return np.full(len(points), np.nan)

@@ -3,132 +3,150 @@
 import logging
 import time
 from collections import defaultdict
-from contextlib import closing, suppress
-from itertools import groupby
-from operator import attrgetter
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 
 import numpy as np
-from confluent_kafka import Consumer, KafkaException, Message
-from prometheus_client import CollectorRegistry, Counter
 
-from driftsieve.errors import InputError
-from driftsieve.metrics_server import serve_metrics
-from driftsieve.topics.connection import BrokerError, Connection
-from driftsieve.topics.messages import EpsilonMessage, MisclassifiedMessage, ModelMessage, decode
+from driftsieve.monitor.output import ModelVersion
+from driftsieve.monitor.user_network import Outcome
+from driftsieve.topics.connection import Connection
+from driftsieve.topics.messages import EpsilonMessage, MisclassifiedMessage
 from driftsieve.topics.names import VERIFIER_GROUP, MonitorTopics, Role, pattern_for
 from driftsieve.topics.patience import Patience
 from driftsieve.topics.reader import Reader
 from driftsieve.topics.sender import Sender
-from driftsieve.verifier_workers.measuring import Measurer
+from driftsieve.verifier_workers.inbox import Inbox, Request
+from driftsieve.verifier_workers.measuring import Measurer, Question, by_model
+from driftsieve.verifier_workers.metrics import WorkerMetrics
+from driftsieve.verifier_workers.questions import Models
+from driftsieve.verifier_workers.shedding import Pace, is_kept
 
-WORKER_PORT = 9472
-
-_MESSAGES_AT_ONCE = 100
-_CONSUMER_SETTINGS = {
-    "enable.auto.commit": False,
-    "auto.offset.reset": "earliest",
-    "session.timeout.ms": 10_000,
-    "heartbeat.interval.ms": 1000,
-    # This is how soon the topic of a new monitor is found.
-    "topic.metadata.refresh.interval.ms": 5000,
-}
+_IDLE_SECONDS = 0.2
+_LOOK_SECONDS = 1.0
+_ROUND_SECONDS = 5.0
+"""About the most work between two commits."""
 
 log = logging.getLogger(__name__)
 
 
 class Worker:
-    """Serves the named monitors, or with none named, every monitor on the cluster."""
+    """Serves the named monitors, or with none named, every monitor on the cluster.
 
-    def __init__(self, connection: Connection, monitors: list[str], measurer: Measurer) -> None:
-        self._pattern = pattern_for(Role.MISCLASSIFIED, monitors)
-        self._connection, self._measurer = connection, measurer
-        self._patience = patience = Patience(endless=True)
-        self._sender, self._reader = Sender(connection, patience), Reader(connection, patience)
-        self._registry = CollectorRegistry()
-        self._rows = Counter(
-            "driftsieve_verifier_rows",
-            "Misclassified rows handled: measured, unproved, or skipped for want of a model.",
-            ("monitor", "outcome"),
-            registry=self._registry,
-        )
-        self._busy = Counter(
-            "driftsieve_verifier_busy_seconds", "Time spent verifying.", registry=self._registry
-        )
+    `max_lag` is the seconds of work that may pile up before it samples, and also how long rows
+    wait for the user's network of their version.
+    """
 
-    def run(self, metrics_host: str, metrics_port: int | None, group: str = VERIFIER_GROUP) -> None:
-        """Work until SIGINT or SIGTERM."""
-        self._patience.stop_on_signals()
-        serve_metrics(self._registry, metrics_host, metrics_port, WORKER_PORT)
-        consumer = Consumer(self._connection.config(_CONSUMER_SETTINGS | {"group.id": group}))
-        with closing(consumer), closing(self._reader):
-            consumer.subscribe([self._pattern])
-            log.info("verifying on %s", self._measurer.device)
-            while not self._patience.is_stopping:
-                if self._answer(consumer.consume(_MESSAGES_AT_ONCE, timeout=0.2)):
-                    self._sender.flush()
-                    # A commit fails in a rebalance. The next owner then repeats the same values.
-                    with suppress(KafkaException):
-                        consumer.commit(asynchronous=True)
-
-    def _answer(self, messages: list[Message]) -> bool:
-        """Send the values for these messages, and say whether any was a record."""
-        requests = defaultdict(list)
-        for message in messages:
-            if error := message.error():
-                if error.fatal():
-                    raise BrokerError(f"the Kafka consumer failed: {error.str()}")
-                log.debug("%s", error.str())
-                continue
-            place = (str(message.topic()), message.partition() or 0)
-            try:
-                request = decode(message.value(), MisclassifiedMessage)
-            except InputError as fault:
-                log.warning(
-                    "skipped %s partition %d offset %s: %s", *place, message.offset(), fault
-                )
-            else:
-                requests[place].append(request)
-        for (topic, partition), asked in requests.items():
-            self._answer_partition(MonitorTopics.owning(topic), partition, asked)
-        return bool(requests)
-
-    def _answer_partition(
-        self, topics: MonitorTopics, partition: int, requests: list[MisclassifiedMessage]
+    def __init__(
+        self,
+        connection: Connection,
+        monitors: list[str],
+        measurer: Measurer,
+        group: str = VERIFIER_GROUP,
+        max_lag: float = 60.0,
     ) -> None:
-        wanted = {request.model_offset for request in requests}
-        models = self._reader.pick(topics[Role.MODELS], partition, wanted)
-        for offset, group in groupby(requests, key=attrgetter("model_offset")):
-            asked = list(group)
-            stored_model = models[offset].value if offset in models else None
-            values = iter(self._measure(topics.monitor, stored_model, asked))
-            for request in asked:
-                answer = EpsilonMessage(
-                    version=request.version,
-                    positions=request.positions,
-                    offsets=request.offsets,
-                    epsilon=[next(values) for _ in request.positions],
-                )
-                self._sender.send(topics[Role.EPSILON], partition, answer.encode())
+        self.patience, self.metrics = Patience(endless=True), WorkerMetrics()
+        self._measurer, self._pace = measurer, Pace(max_lag)
+        self._sender = Sender(connection, self.patience)
+        self._reader = Reader(connection, self.patience)
+        self._models = Models(self._sender, self._reader)
+        pattern = pattern_for(Role.MISCLASSIFIED, monitors)
+        self._inbox = Inbox(connection, group, pattern, self._reader, measurer.batch_rows)
+        self._verifier = ThreadPoolExecutor(1)
+        self._share, self._look_at, self._had_backlog = 1.0, 0.0, False
 
-    def _measure(
-        self, monitor: str, stored_model: bytes | None, requests: list[MisclassifiedMessage]
-    ) -> list[float]:
-        rows = sum(len(request.positions) for request in requests)
-        try:
-            if stored_model is None:
-                raise InputError("it is no longer in the models topic")
-            model = decode(stored_model, ModelMessage).model()
-            if any(request.version != model.version for request in requests):
-                raise InputError(f"the models topic has version {model.version} in its place")
-            points = np.concatenate([request.points.array() for request in requests])
-            started = time.perf_counter()
-            values = self._measurer.measure(model, points)
-        except ValueError as error:
-            log.warning("%s: skipped model version %d: %s", monitor, requests[0].version, error)
-            self._rows.labels(monitor, "skipped").inc(rows)
-            return [np.nan] * rows
-        self._busy.inc(time.perf_counter() - started)
-        unproved = int(np.isnan(values).sum())
-        self._rows.labels(monitor, "measured").inc(rows - unproved)
-        self._rows.labels(monitor, "unproved").inc(unproved)
-        return list(values.tolist())
+    def run(self) -> None:
+        """Work until `patience` is stopped."""
+        with closing(self._reader), closing(self._inbox), self._verifier:
+            self._verifier.submit(self._warm_up).result()
+            log.info("verifying on %s", self._measurer.device)
+            requests: list[Request] = []
+            while not self.patience.is_stopping:
+                self._inbox.fetch(0 if requests else _IDLE_SECONDS)
+                self._look_at_backlog()
+                if requests := self._take_round():
+                    self._answer(requests)
+                    self._sender.flush()
+                    self._inbox.commit(requests)
+
+    def _warm_up(self) -> None:
+        """The first call is slow, and must not be taken for the cost of its rows."""
+        layer = np.eye(2, dtype=np.float32), np.zeros(2, np.float32)
+        self._measurer.measure(ModelVersion(0, (layer, layer)), np.array([[0.6, 0.4]], np.float32))
+
+    def _look_at_backlog(self) -> None:
+        if time.monotonic() < self._look_at:
+            return
+        backlog = self._inbox.backlog()
+        work = sum(self._pace.seconds(*each) for each in backlog.items())
+        self.metrics.note_backlog(backlog, work)
+        # A trickle makes rows look dear, so a sudden backlog first gets a look's worth of rounds.
+        share = self._pace.share(backlog, self._inbox.span) if self._had_backlog else 1.0
+        if share < 1 == self._share:
+            log.warning("behind by %.0f seconds of work: sampling %.1f%%", work, 100 * share)
+        elif self._share < 1 == share:
+            log.info("caught up: verifying every row")
+        self.metrics.share.set(share)
+        self._share, self._had_backlog = share, work > self._pace.max_lag / 2
+        self._look_at = time.monotonic() + _LOOK_SECONDS
+
+    def _take_round(self) -> list[Request]:
+        """What is waiting, up to a batch of rows or a few seconds of work."""
+        rows = seconds = 0.0
+
+        def fits(request: Request) -> bool:
+            nonlocal rows, seconds
+            more = request.rows * self._share
+            if rows and (rows + more > self._measurer.batch_rows or seconds > _ROUND_SECONDS):
+                return False
+            is_recent = time.time() < request.written + self._pace.max_lag
+            if is_recent and self._models.lacks_network(request):
+                return False
+            rows, seconds = rows + more, seconds + self._pace.seconds(request.place, more)
+            return True
+
+        return self._inbox.take(fits)
+
+    def _answer(self, requests: list[Request]) -> None:
+        questions, by_monitor = self._models.questions(requests), defaultdict(list)
+        for request, question in zip(requests, questions, strict=True):
+            is_shed = question.measurable & ~is_kept(question.positions, self._share)
+            question.outcomes[is_shed] = Outcome.SHED
+            by_monitor[MonitorTopics.owning(request.place[0]).monitor].append(question)
+        for monitor, asked in by_monitor.items():
+            self._measure(monitor, asked)
+        for request, question in zip(requests, questions, strict=True):
+            if message := request.message:
+                answer = EpsilonMessage(
+                    version=message.version if isinstance(message, MisclassifiedMessage) else 0,
+                    positions=message.positions,
+                    offsets=message.offsets,
+                    epsilon=question.values.tolist(),
+                    network=question.network,
+                )
+                topic, partition = request.place
+                answers = MonitorTopics.owning(topic)[Role.EPSILON]
+                self._sender.send(answers, partition, answer.encode())
+
+    def _measure(self, monitor: str, questions: list[Question]) -> None:
+        """In another thread, so that however long it takes, the group still hears from us."""
+        rows, started = sum(int(each.measurable.sum()) for each in questions), time.perf_counter()
+        job = self._verifier.submit(self._measure_each, monitor, questions)
+        while wait([job], _IDLE_SECONDS).not_done:
+            self._inbox.fetch(0)
+            self._look_at_backlog()
+        seconds = job.result() - started
+        self._pace.note(monitor, rows, seconds)
+        self.metrics.busy.inc(seconds)
+        self.metrics.note_outcomes(monitor, np.concatenate([each.outcomes for each in questions]))
+
+    def _measure_each(self, monitor: str, questions: list[Question]) -> float:
+        """Returns the time at which it ended. A faulty model costs only its own rows."""
+        for group in by_model(questions):
+            try:
+                self._measurer.answer(group)
+            except ValueError as error:
+                log.warning("%s: skipped the rows of one model: %s", monitor, error)
+                for question in group:
+                    question.outcomes[question.measurable] = Outcome.SKIPPED
+        return time.perf_counter()

@@ -1,0 +1,57 @@
+"""When a worker is behind, and which rows it then verifies."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftsieve.topics.names import MonitorTopics
+
+Place = tuple[str, int]
+
+_BUSIEST = 0.8
+"""At a higher load a backlog would take over four times its own age to clear."""
+_MEMORY = 0.5
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+
+
+def is_kept(positions: NDArray[np.int64], share: float) -> NDArray[np.bool_]:
+    """An even `share` of any run of positions. It sees no value, so it biases no detector.
+
+    >>> int(is_kept(np.arange(1000), 0.25).sum())
+    250
+    """
+    return np.asarray(
+        (positions.astype(np.uint64) * _GOLDEN_RATIO >> np.uint64(11)) < share * 2**53
+    )
+
+
+@dataclass
+class Pace:
+    """What a row of each monitor has lately cost to verify, and what follows from that."""
+
+    max_lag: float
+    _sums: dict[str, tuple[float, float]] = field(default_factory=dict)
+
+    def note(self, monitor: str, rows: int, seconds: float) -> None:
+        if rows:
+            old_rows, old_seconds = self._sums.get(monitor, (0.0, 0.0))
+            self._sums[monitor] = _MEMORY * old_rows + rows, _MEMORY * old_seconds + seconds
+
+    def seconds(self, place: Place, rows: float) -> float:
+        """The work that these rows are; 0 until a row of their monitor has been timed."""
+        timed_rows, seconds = self._sums.get(MonitorTopics.owning(place[0]).monitor, (1.0, 0.0))
+        return rows * seconds / timed_rows
+
+    def share(self, backlog: Mapping[Place, int], span: Callable[[Place], float]) -> float:
+        """The share of rows to verify. `span` gives the seconds in which a backlog's records came.
+
+        All, unless the backlog is over `max_lag` of work and its records came about as fast as
+        they can be verified, or faster. So history is worked off whole if there is time to spare.
+        """
+        work = {place: self.seconds(place, rows) for place, rows in backlog.items()}
+        if (total := sum(work.values())) <= self.max_lag:
+            return 1.0
+        load = sum(each / max(span(place), 0.001) for place, each in work.items() if each)
+        return self.max_lag / total if load > _BUSIEST else 1.0
