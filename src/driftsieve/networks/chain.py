@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from driftsieve.errors import InputError
 from driftsieve.networks.graph import Graph, check_size
 from driftsieve.networks.ranges import Ranges
-from driftsieve.networks.steps import Numbers, Step
+from driftsieve.networks.steps import Numbers, Points, Step
 
 Layer = tuple[Numbers, Numbers]
 """A weight, outputs by inputs, and a bias."""
@@ -34,15 +34,15 @@ class Chain:
     def classes(self) -> int:
         return len(self.layers[-1][1])
 
-    def logits(self, points: Numbers) -> Numbers:
+    def logits(self, points: Points) -> Numbers:
         for weight, bias in self.layers[:-1]:
             points = np.maximum(points @ weight.T + bias, 0)
         weight, bias = self.layers[-1]
         return points @ weight.T + bias
 
-    def predict(self, points: Numbers) -> NDArray[np.intp]:
+    def predict(self, points: Points) -> NDArray[np.intp]:
         """The number of each row's class."""
-        return np.argmax(self.logits(points), axis=1)
+        return np.asarray(self.logits(points).argmax(axis=1))
 
     @np.errstate(all="ignore")
     def on_unit_box(self, ranges: Ranges) -> "Chain":

@@ -14,7 +14,7 @@ from driftsieve.networks.steps import MAX_WIDTH, Step
 _REARRANGING = ("Constant", "Identity", "Cast", "CastLike", "Transpose")
 _RESHAPING = ("Reshape", "Squeeze", "Unsqueeze")
 # These can give more numbers than they take, so they take few.
-_ON_ROWS = ("Add", "Sub", "Mul", "Div", "Neg", "Sqrt", "Reciprocal", "Max", "Pow")
+_ON_ROWS = ("Add", "Sub", "Mul", "Div", "Neg", "Abs", "Exp", "Sqrt", "Reciprocal", "Max", "Pow")
 _ON_SHAPES = ("Shape", "Gather", "Slice", "Concat")
 _LONGEST_SHAPE = 64
 

@@ -72,12 +72,6 @@ def _gemm(call: Call) -> Step:
     return steps.scale(step, call.setting("alpha", 1.0), shift, call.place)
 
 
-def _matmul(call: Call) -> Step:
-    step, weight = call.rows, call.operand(1)
-    result = steps.affine(step, np.atleast_2d(weight.T), None, call.place)
-    return steps.squeeze(result, [-1], call.place) if weight.ndim == 1 else result
-
-
 def _arithmetic(how: steps.Arithmetic, call: Call) -> Step:
     return steps.arithmetic(how, call.operand(0), call.operand(1), call.place)
 
@@ -189,7 +183,7 @@ def _spelt(labels: Iterable[object]) -> tuple[str, ...]:
 
 _OPERATORS: dict[str, Callable[[Call], Step | tuple[Step, ...]]] = {
     "Gemm": _gemm,
-    "MatMul": _matmul,
+    "MatMul": lambda call: steps.times_matrix(call.rows, call.operand(1), call.place),
     "Add": partial(_arithmetic, "add"),
     "Sub": partial(_arithmetic, "sub"),
     "Mul": partial(_arithmetic, "mul"),

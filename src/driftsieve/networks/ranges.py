@@ -8,7 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from driftsieve.errors import InputError
-from driftsieve.networks.steps import Numbers
+from driftsieve.networks.steps import Numbers, Points
+
+# Scaled data strays a little past [0, 1], but not by a whole range.
+_PLAINLY_UNSCALED = (-1, 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +63,7 @@ class Ranges:
             )
 
     @np.errstate(all="ignore")
-    def to_unit(self, points: Numbers) -> Numbers:
+    def to_unit(self, points: Points) -> Numbers:
         """Shares of each range: outside [0, 1] for a value outside its range.
 
         No share stands for another value of a constant feature, so that one is not finite.
@@ -68,10 +71,30 @@ class Ranges:
         above = points - self.low
         return np.where(above == 0, 0.0, above / self.span)
 
-    def moved(self, points: Numbers, shares: Numbers) -> Numbers:
+    def first_misfit(self, points: Points) -> tuple[int, str] | None:
+        """The first row that `to_unit` cannot express, and why."""
+        misfits = np.argwhere(~np.isfinite(self.to_unit(points)))
+        if not len(misfits):
+            return None
+        row, at = misfits[0].tolist()
+        return row, (
+            f"{self.names[at]!r} is {points[row, at]}, but its range is only {self.low[at]} to "
+            f"{self.high[at]}; widen the range"
+        )
+
+    def moved(self, points: Points, shares: Numbers) -> Numbers:
         """`shares`, which lie near `points`, in the user's units.
 
         A feature that has not moved keeps its value to the last digit, as does an end of a range.
         """
         near = points + (shares - self.to_unit(points)) * self.span
         return np.where(shares == 0, self.low, np.where(shares == 1, self.high, near))
+
+
+def first_unscaled(points: Points) -> tuple[int, int] | None:
+    """The row and column of the first value which shows that `points` were not scaled to [0, 1]."""
+    least, most = _PLAINLY_UNSCALED
+    if least <= points.min(initial=0) and points.max(initial=0) <= most:
+        return None
+    row, column = np.argwhere((points < least) | (points > most))[0].tolist()
+    return row, column

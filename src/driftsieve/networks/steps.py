@@ -21,6 +21,7 @@ SOME_ROWS = 13
 """Stands for the size of a batch wherever the network leaves it open."""
 
 Numbers = NDArray[np.float64]
+Points = NDArray[np.floating]
 Activation = Literal["relu", "leaky_relu", "tanh", "sigmoid"]
 Arithmetic = Literal["add", "sub", "mul", "div"]
 Kind = Literal["input", "same", "affine", "scale", "sum", "concat", "softmax", "log_softmax"]
@@ -66,6 +67,12 @@ def affine(step: Step, weight: ArrayLike, bias: ArrayLike | None, place: str) ->
     shape = (*step.shape[:-1], _checked_width(outputs, place))
     result = Step("affine", place, shape, outputs, (step.origin,), matrix)
     return replace(result, bias=_row(result, 0.0 if bias is None else bias, f"the bias of {place}"))
+
+
+def times_matrix(step: Step, matrix: Numbers, place: str) -> Step:
+    """`step @ matrix`, where a vector gives one number a row."""
+    result = affine(step, np.atleast_2d(matrix.T), None, place)
+    return squeeze(result, [-1], place) if matrix.ndim == 1 else result
 
 
 def scale(step: Step, factor: ArrayLike, shift: ArrayLike, place: str) -> Step:

@@ -1,4 +1,4 @@
-"""Epsilon*: how far a point can move before a ReLU network changes its prediction."""
+"""Epsilon*: how far a point can move before a network changes its prediction."""
 
 from driftsieve.verifier.api import epsilon_star, epsilon_star_of_layers
 from driftsieve.verifier.balls import GRID

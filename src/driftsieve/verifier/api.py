@@ -1,42 +1,75 @@
 """The verifier's entry points: check the arguments, then search the points a chunk at a time."""
 
-from collections.abc import Sequence
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from driftsieve.errors import InputError
-from driftsieve.verifier.extraction import layers_of
+from driftsieve.networks.chain import with_two_logits
+from driftsieve.networks.graph import Graph
+from driftsieve.networks.ranges import Ranges, first_unscaled
+from driftsieve.verifier.engines import Engine, Verifier, checked_budget, checked_device, rows_of
+from driftsieve.verifier.extraction import read_module
 from driftsieve.verifier.network import Arrays, check_fit, checked_layer, real_array
-from driftsieve.verifier.solver import EpsilonStar, solve
+from driftsieve.verifier.solver import DEFAULT_BUDGET, EpsilonStar, solve
+
+FilePath = str | os.PathLike[str]
 
 
 def epsilon_star(
-    model: nn.Module,
+    model: nn.Module | FilePath,
     x: ArrayLike | Tensor,
     *,
+    ranges: Ranges | Mapping[Any, ArrayLike] | ArrayLike | FilePath | None = None,
+    engine: Engine = "driftsieve",
     device: str | torch.device | None = None,
     clip: bool = True,
+    budget: int = DEFAULT_BUDGET,
+    witnesses: bool = False,
 ) -> EpsilonStar:
     """For each row of `x`, the largest radius in `GRID` within which `model` keeps its class.
 
-    This is the epsilon*-drift value of the thesis, under the L-infinity norm. An attack bounds it
-    from above and CROWN from below; where the two do not meet, the lower value is given and
-    `exact` is false. `model` is a chain of `Linear` and `ReLU` that ends in one logit a class, or
-    in a single logit whose sign is the class. It is neither changed nor moved.
+    This is the epsilon*-drift value of the thesis, under the L-infinity norm. `model` is a torch
+    module, which is neither changed nor moved, or the path of an ONNX file. It ends in one logit a
+    class, or in a single logit whose sign is the class.
 
-    `clip` keeps each ball in [0, 1], widened to hold its point; the thesis does not clip.
-    `device` defaults to CUDA when there is one.
+    `ranges` gives each feature's `(low, high)`, in the order of the model's inputs. Then `x` and
+    the witnesses are in the units that the model takes, and a radius is a share of each range.
+    Without it, every range is [0, 1]. `clip` keeps each ball in the ranges, widened to hold its
+    point; the thesis does not clip.
+
+    A point that needs more than `budget` branches gets a bracket, and `exact` is false. The engine
+    `"auto_lirpa"` also takes tanh, sigmoid, LeakyReLU and skip connections. `device` defaults to
+    CUDA when there is one.
 
     >>> model = nn.Linear(2, 1, bias=False)
     >>> model.weight.data = torch.tensor([[1.0, -1.0]])  # the boundary is the diagonal
     >>> result = epsilon_star(model, [[0.6, 0.4], [1.0, 0.0]])
     >>> result.epsilon.round(3), result.upper.round(3), result.exact
     (array([0.099, 0.399]), array([0.101,   inf]), array([ True,  True]))
+    >>> epsilon_star(model, [[60, 40]], ranges=[(0, 100), (0, 300)]).epsilon.round(3)
+    array([0.049])
     """
-    return epsilon_star_of_layers(layers_of(model), x, device=device, clip=clip, single_logit=True)
+    known = None if ranges is None else _ranges(ranges)
+    points = real_array(x if known is None else _in_order(x, known.names), "x")
+    if points.ndim != 2:
+        raise InputError(f"x must have shape (n, features), got {points.shape}")
+    graph = _graph(model, points.shape[1])
+    verifier = Verifier(graph, known, engine=engine, device=device, clip=clip, budget=budget)
+    result = verifier.measure(rows_of(points, graph.inputs), witnesses=witnesses)
+    if known is None and clip and (place := first_unscaled(points)):
+        warnings.warn(
+            f"x has {points[place]:g} at {list(place)}, but radii are for inputs in [0, 1]; "
+            "pass ranges, or clip=False for radii in the inputs' own units",
+            stacklevel=2,
+        )
+    return result
 
 
 def epsilon_star_of_layers(
@@ -46,23 +79,53 @@ def epsilon_star_of_layers(
     device: str | torch.device | None = None,
     clip: bool = True,
     single_logit: bool = False,
+    budget: int = DEFAULT_BUDGET,
+    witnesses: bool = False,
 ) -> EpsilonStar:
     """`epsilon_star` for `(weight, bias)` pairs, outputs by inputs, with a ReLU between each two.
 
     A last layer with one output is a network that knows one class, so every value is the top of
     the grid. Pass `single_logit=True` if the sign of that output chooses between two classes.
 
-    >>> layers = [(np.eye(2), np.zeros(2)), (np.eye(2), np.zeros(2))]
+    >>> layers = [(torch.eye(2), torch.zeros(2))] * 2
     >>> epsilon_star_of_layers(layers, [[0.75, 0.25]]).epsilon.round(3)
     array([0.249])
     """
     arrays = _checked_layers(layers, single_logit)
-    place = _device(device)
-    points = real_array(x, "x")
-    inputs = arrays[0][0].shape[1]
-    if points.ndim != 2 or points.shape[1] != inputs:
-        raise InputError(f"x must have shape (n, {inputs}), got {points.shape}")
-    return solve(arrays, points, place, clip=clip)
+    place, budget = checked_device(device), checked_budget(budget)
+    points = rows_of(real_array(x, "x"), arrays[0][0].shape[1])
+    return solve(arrays, points, place, clip=clip, budget=budget, witnesses=witnesses)
+
+
+def _graph(model: nn.Module | FilePath, inputs: int) -> Graph:
+    if isinstance(model, nn.Module):
+        return read_module(model, inputs)
+    if not isinstance(model, str | os.PathLike):
+        kind = type(model).__name__
+        raise InputError(f"the model must be a torch module or an ONNX file's path, got {kind}")
+    # The readers of files are loaded on use: the verifier itself needs neither onnx nor pyarrow.
+    from driftsieve.networks.onnx_file import read_onnx_graph
+
+    return read_onnx_graph(Path(model))
+
+
+def _ranges(ranges: Ranges | Mapping[Any, ArrayLike] | ArrayLike | FilePath) -> Ranges:
+    if not isinstance(ranges, str | os.PathLike):
+        return Ranges.of(ranges)
+    from driftsieve.networks.ranges_file import read_ranges
+
+    return read_ranges(Path(ranges))
+
+
+def _in_order(x: Any, names: tuple[str, ...]) -> Any:
+    """A data frame that has any of these names gives those columns. All else goes by position."""
+    columns = set(x.columns) if hasattr(x, "columns") else set()
+    if columns.isdisjoint(names):
+        return x
+    for name in names:
+        if name not in columns:
+            raise InputError(f"x has no column {name!r}, which the ranges name")
+    return x[list(names)]
 
 
 def _checked_layers(
@@ -77,21 +140,6 @@ def _checked_layers(
             check_fit(arrays[-2], arrays[-1], f"layer {index}")
     if not arrays:
         raise InputError("the network has no layers")
-    weight, bias = arrays[-1]
-    if single_logit and len(bias) == 1:
-        arrays[-1] = np.vstack([np.zeros_like(weight), weight]), np.append(0.0, bias)
+    if single_logit:
+        arrays[-1] = with_two_logits(arrays[-1])
     return arrays
-
-
-def _device(device: str | torch.device | None) -> torch.device:
-    if device is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        place = torch.device(device)
-    except RuntimeError as error:
-        raise InputError(f"the device must be cpu or cuda, got {device!r}") from error
-    if place.type not in ("cpu", "cuda"):
-        raise InputError(f"the device must be cpu or cuda, got {device!r}")
-    if place.type == "cuda" and (place.index or 0) >= torch.cuda.device_count():
-        raise InputError(f"no device {place}: torch sees {torch.cuda.device_count()} CUDA devices")
-    return place

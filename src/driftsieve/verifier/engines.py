@@ -1,0 +1,96 @@
+"""A user's network, with its ranges and its engine, ready for one batch of points after another."""
+
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from typing import Literal, get_args
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from driftsieve.errors import InputError
+from driftsieve.networks.chain import chain_of
+from driftsieve.networks.graph import Graph
+from driftsieve.networks.ranges import Ranges
+from driftsieve.networks.steps import Points
+from driftsieve.verifier.lirpa import LirpaEngine
+from driftsieve.verifier.solver import DEFAULT_BUDGET, LARGEST_BUDGET, EpsilonStar, solve
+
+Engine = Literal["driftsieve", "auto_lirpa"]
+
+
+class Verifier:
+    """Takes finite points in the user's units. The engines see only shares of the ranges."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        ranges: Ranges | None,
+        *,
+        engine: Engine = "driftsieve",
+        device: str | torch.device | None = None,
+        clip: bool = True,
+        budget: int = DEFAULT_BUDGET,
+    ) -> None:
+        if engine not in get_args(Engine):
+            raise InputError(f"the engine must be {' or '.join(get_args(Engine))}, got {engine!r}")
+        self._ranges, self.device, budget = ranges, checked_device(device), checked_budget(budget)
+        if ranges is not None:
+            ranges.check_count(graph.inputs)
+        if engine == "auto_lirpa":
+            lirpa = LirpaEngine(graph, ranges, self.device)
+            self._predict = lirpa.predict
+            self._solve = partial(lirpa.solve, clip=clip, budget=budget)
+        else:
+            chain = chain_of(graph) if ranges is None else chain_of(graph).on_unit_box(ranges)
+            self._predict = chain.predict
+            self._solve = partial(solve, chain.layers, place=self.device, clip=clip, budget=budget)
+
+    def measure(self, points: Points, *, witnesses: bool = False) -> EpsilonStar:
+        result = self._solve(self._shares(points), witnesses=witnesses)
+        if self._ranges is None or result.witness is None:
+            return result
+        return replace(result, witness=self._ranges.moved(points, result.witness))
+
+    def predict(self, points: Points) -> NDArray[np.intp]:
+        """The number of each point's class."""
+        return self._predict(self._shares(points))
+
+    def _shares(self, points: Points) -> Points:
+        if self._ranges is None:
+            return points
+        if fault := self._ranges.first_misfit(points):
+            row, cause = fault
+            raise InputError(f"in row {row} of x, {cause}")
+        return self._ranges.to_unit(points)
+
+
+def rows_of(points: Points, inputs: int) -> Points:
+    if points.ndim != 2 or points.shape[1] != inputs:
+        raise InputError(f"x must have shape (n, {inputs}), got {points.shape}")
+    return points
+
+
+def checked_budget(budget: object) -> int:
+    if isinstance(budget, Integral) and not isinstance(budget, bool):
+        whole = int(budget)
+        if 0 <= whole <= LARGEST_BUDGET:
+            return whole
+    raise InputError(
+        f"the budget must be a whole number from 0 to {LARGEST_BUDGET:,}, got {budget!r}"
+    )
+
+
+def checked_device(device: str | torch.device | None) -> torch.device:
+    if device is None:
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        place = torch.device(device)
+    except RuntimeError as error:
+        raise InputError(f"the device must be cpu or cuda, got {device!r}") from error
+    if place.type not in ("cpu", "cuda"):
+        raise InputError(f"the device must be cpu or cuda, got {device!r}")
+    if place.type == "cuda" and (place.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"no device {place}: torch sees {torch.cuda.device_count()} CUDA devices")
+    return place
