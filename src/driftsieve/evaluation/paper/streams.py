@@ -1,0 +1,187 @@
+"""The benchmarks as arrays, and the paper's attacks and label budgets on them."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from driftsieve.errors import InputError
+from driftsieve.evaluation.conditions import BURST_ROWS
+from driftsieve.streams.batch import Batch
+from driftsieve.streams.benchmarks import REAL, SYNTHETIC
+from driftsieve.streams.cells import NO_TEXT, read_cells, read_classes
+from driftsieve.streams.concepts import Labels, Points
+from driftsieve.streams.encoding import MAX_CATEGORIES, MAX_CLASSES, UNKNOWN, ClassEncoder
+from driftsieve.streams.files import open_stream
+from driftsieve.streams.generators import LABEL, GeneratedStream
+from driftsieve.streams.recorded import Batches, RecordedStream
+
+FEWEST_ROWS = 2000
+MOST_CELLS = 250_000_000
+"""A stream is held in memory, so a recorded one ends at this many values."""
+FULL_ATTACK_ROWS = 100_000
+"""A shorter stream gets fewer adversarial concepts, so that they fill a quarter of it at most."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A benchmark of the paper by its name, or any CSV or ARFF file under a name of your own."""
+
+    name: str
+    path: Path | None = None
+    label: str | None = None
+    """The column of a file of your own; by default the last."""
+    ignore: tuple[str, ...] = ()
+    file_options: dict[str, Any] = field(default_factory=dict)
+    """The keywords of `open_stream`."""
+
+
+class Stream(NamedTuple):
+    points: Points
+    labels: Labels
+    classes: int
+    categories: dict[int, int]
+    """For each nominal column, how many it has."""
+    generator: GeneratedStream | None = None
+
+
+@dataclass(frozen=True)
+class Shown:
+    """All that a method sees: the labelled rows, as the attacker left them."""
+
+    points: Points
+    labels: Labels
+    classes: int
+    categories: dict[int, int]
+
+
+class Truth(NamedTuple):
+    """What only the scoring sees, for each row that was shown."""
+
+    labels: Labels
+    genuine: NDArray[np.bool_]
+    """False for the rows of an adversarial concept."""
+    drifts: Sequence[int]
+    drift_width: int
+
+
+def load(source: Source, rows: int | None, seed: int) -> Stream:
+    """Up to `rows` rows, or as many as the paper has."""
+    if source.path is None:
+        benchmark = SYNTHETIC[source.name]
+        generator = benchmark.open(min(rows or benchmark.rows, benchmark.rows), seed)
+        points, labels = map(np.concatenate, zip(*map(generator.arrays_of, generator), strict=True))
+        return _stream(points, labels, benchmark.nominal, generator)
+    return _recorded(batches_of(source, rows), source)
+
+
+def batches_of(source: Source, rows: int | None) -> RecordedStream:
+    if source.name in REAL:
+        most = REAL[source.name].rows
+        return REAL[source.name].open(min(rows or most, most), source.path)
+    return RecordedStream(lambda: _read(source), rows or MOST_CELLS)
+
+
+def _read(source: Source) -> Batches:
+    assert source.path
+    with open_stream(source.path, **source.file_options) as file:
+        label = source.label or file.columns[-1]
+        file.require(label, *source.ignore)
+        features = [name for name in file.columns if name not in (label, *source.ignore)]
+        if not features:
+            raise InputError(f"{source.path}: no column is left to be a feature")
+        for batch in file:
+            columns = {f"x{index}": batch.column(name) for index, name in enumerate(features)}
+            yield Batch(columns | {LABEL: batch.column(label)}, len(batch))
+
+
+def _recorded(batches: Iterable[Batch], source: Source) -> Stream:
+    encoders: dict[int, ClassEncoder] = {}
+    parts = list(_encoded(batches, encoders))
+    if (rows := sum(len(labels) for _, labels in parts)) < FEWEST_ROWS:
+        raise InputError(f"{source.path}: needs {FEWEST_ROWS:,} labelled rows, has {rows:,}")
+    points, labels = map(np.concatenate, zip(*parts, strict=True))
+    if (labels == UNKNOWN).any() or not labels.any():
+        raise InputError(
+            f"{source.path}: the label must have from 2 to {MAX_CLASSES:,} classes; "
+            "name its column with --label"
+        )
+    return _stream(points, labels, encoders)
+
+
+def _encoded(
+    batches: Iterable[Batch], encoders: dict[int, ClassEncoder]
+) -> Iterator[tuple[Points, Labels]]:
+    """A column is nominal if its first values are mostly texts. `encoders` gets one for each."""
+    classes, numeric, cells = ClassEncoder(), set(), 0
+    for batch in batches:
+        *features, label = batch.columns.values()
+        points = np.empty((len(batch), len(features)))
+        for index, column in enumerate(features):
+            if index not in encoders:
+                points[:, index], texts = read_cells(column)
+                numbers = np.isfinite(points[:, index]).sum()
+                if index not in numeric and texts and (texts.codes != NO_TEXT).sum() > numbers:
+                    encoders[index] = ClassEncoder()
+                elif numbers:
+                    numeric.add(index)
+            if index in encoders:
+                codes = encoders[index].encode(read_classes(column))
+                codes[(codes == UNKNOWN) | (codes > MAX_CATEGORIES)] = MAX_CATEGORIES
+                points[:, index] = np.where(codes == NO_TEXT, np.nan, codes)
+        labels = classes.encode(read_classes(label))
+        yield points[labels != NO_TEXT], labels[labels != NO_TEXT]
+        if (cells := cells + points.size) >= MOST_CELLS:
+            return
+
+
+def _stream(
+    points: Points, labels: Labels, nominal: Iterable[int], generator: GeneratedStream | None = None
+) -> Stream:
+    categories = {index: int(np.nanmax(points[:, index], initial=0)) + 1 for index in nominal}
+    points = np.ascontiguousarray(points)
+    return Stream(points, labels, int(labels.max()) + 1, categories, generator)
+
+
+def expose(
+    stream: Stream, *, flips: float = 0, concepts: int = 0, budget: float = 1, seed: Sequence[int]
+) -> tuple[Shown, Truth]:
+    """Attack a stream, and keep the share `budget` of its rows, at random, as the labelled ones.
+
+    With one seed, a stronger attack has the flips or concepts of a weaker one, and more.
+    """
+    attacker, labeller = np.random.default_rng([*seed, 0]), np.random.default_rng([*seed, 1])
+    rows = len(stream.labels)
+    kept = np.flatnonzero(labeller.random(rows) < budget)
+    points = stream.points if budget == 1 and not concepts else stream.points[kept]
+    shown = Shown(points, stream.labels[kept], stream.classes, stream.categories)
+    truth = Truth(stream.labels[kept], np.ones(len(kept), np.bool_), (), 0)
+    if flips:
+        steps = attacker.integers(1, stream.classes, len(kept))
+        steps *= attacker.random(len(kept)) < flips
+        shown = replace(shown, labels=(shown.labels + steps) % stream.classes)
+    places = attacker.permutation(rows // BURST_ROWS) * BURST_ROWS
+    for start in places[: math.ceil(concepts * min(rows / FULL_ATTACK_ROWS, 1))].tolist():
+        false_points, false_labels = _false_concept(stream, start, attacker)
+        hit = slice(*np.searchsorted(kept, [start, start + BURST_ROWS]))
+        shown.points[hit] = false_points[kept[hit] - start]
+        shown.labels[hit] = false_labels[kept[hit] - start]
+        truth.genuine[hit] = False
+    if generator := stream.generator:
+        drifts = np.searchsorted(kept, generator.drifts).tolist()
+        truth = truth._replace(drifts=drifts, drift_width=round(generator.width * budget))
+    return shown, truth
+
+
+def _false_concept(stream: Stream, start: int, rng: Generator) -> tuple[Points, Labels]:
+    """Another concept of the stream's generator, or else its own rows with the classes rotated."""
+    if generator := stream.generator:
+        return generator.arrays_of(generator.adversarial_rows(rng, start, BURST_ROWS))
+    rows = slice(start, start + BURST_ROWS)
+    rotated = (stream.labels[rows] + rng.integers(1, stream.classes)) % stream.classes
+    return stream.points[rows], rotated
