@@ -2,6 +2,7 @@
 
 import json
 
+import msgspec
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
 from support.commands import wait_for
@@ -59,6 +60,17 @@ def events_on(broker, monitor, partition=0):
     messages = read(broker, f"driftsieve.{monitor}.events", partition)
     events = [json.loads(each.value()) for each in distinct(messages, lambda each: each.key())]
     return sorted(events, key=lambda event: event["position"])
+
+
+def epsilon_on(broker, monitor, partition=0):
+    """The positions and values that the detectors take: each that lies past all before it."""
+    values, latest = {}, -1
+    for message in read(broker, f"driftsieve.{monitor}.epsilon", partition):
+        answer = msgspec.msgpack.decode(message.value())
+        for position, value in zip(answer["positions"], answer["epsilon"], strict=True):
+            if position > latest:
+                values[latest := position] = value
+    return values
 
 
 def routed_on(broker, monitor, route, partition=0):

@@ -35,9 +35,14 @@ class Pace:
     _sums: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     def note(self, monitor: str, rows: int, seconds: float) -> None:
-        if rows:
+        if not rows:
+            self._sums.setdefault(monitor, (1.0, 0.0))
+        else:
             old_rows, old_seconds = self._sums.get(monitor, (0.0, 0.0))
             self._sums[monitor] = _MEMORY * old_rows + rows, _MEMORY * old_seconds + seconds
+
+    def knows(self, place: Place) -> bool:
+        return MonitorTopics.owning(place[0]).monitor in self._sums
 
     def seconds(self, place: Place, rows: float) -> float:
         """The work that these rows are; 0 until a row of their monitor has been timed."""

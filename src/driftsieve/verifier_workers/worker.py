@@ -93,15 +93,20 @@ class Worker:
     def _take_round(self) -> list[Request]:
         """What is waiting, up to a batch of rows or a few seconds of work."""
         rows = seconds = 0.0
+        probed: set[str] = set()
 
         def fits(request: Request) -> bool:
             nonlocal rows, seconds
             more = request.rows * self._share
             if rows and (rows + more > self._measurer.batch_rows or seconds > _ROUND_SECONDS):
                 return False
+            if request.place[0] in probed:
+                return False
             is_recent = time.time() < request.written + self._pace.max_lag
             if is_recent and self._models.lacks_network(request):
                 return False
+            if not self._pace.knows(request.place):  # One request shows what its rows cost.
+                probed.add(request.place[0])
             rows, seconds = rows + more, seconds + self._pace.seconds(request.place, more)
             return True
 
@@ -112,7 +117,8 @@ class Worker:
         for request, question in zip(requests, questions, strict=True):
             is_shed = question.measurable & ~is_kept(question.positions, self._share)
             question.outcomes[is_shed] = Outcome.SHED
-            by_monitor[MonitorTopics.owning(request.place[0]).monitor].append(question)
+            if request.message:
+                by_monitor[MonitorTopics.owning(request.place[0]).monitor].append(question)
         for monitor, asked in by_monitor.items():
             self._measure(monitor, asked)
         for request, question in zip(requests, questions, strict=True):
