@@ -50,7 +50,7 @@ def test_standard_output_holds_the_table_and_nothing_else(tmp_path):
 
 
 def test_rows_keep_their_order_their_names_and_their_units(measure, capsys):
-    points = "id,b,label,a\n007,40,x,60\n-1,100,y,0\n@home,130,z,100\n"
+    points = "id,B,label,a\n007,40,x,60\n-1,100,y,0\n@home,130,z,100\n"
     rows = measure(points, "--ranges ranges.csv --keep id")
     assert [list(row.values())[:7] for row in rows] == [
         ["1", "007", "'=yes", "0.099", "0.099", "0.101", "true"],
@@ -80,7 +80,7 @@ def test_without_names_the_columns_go_in_order(measure, points, options):
     ("message", "points", "options"),
     [
         ("takes 2 inputs, but 3 columns .*--ignore", "a,b,label\n0,0,1\n", ""),
-        ("no column 'b'; did you mean 'B'", "a,B\n0,0\n", "--ranges ranges.csv"),
+        ("no column 'b'; did you mean 'b2'", "a,b2\n0,0\n", "--ranges ranges.csv"),
         ("row 3: 'b' is '', but the network needs a number", "a,b\n0,0\n0,0\n1,\n", ""),
         ("row 1: 'b' is 40, far outside .* --ranges", "a,b\n0,40\n", ""),
         ("already has a column", "a,b,exact\n0,0,1\n", "--keep exact"),

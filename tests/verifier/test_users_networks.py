@@ -57,6 +57,7 @@ def test_a_constant_feature_stays_put_and_an_outsider_moves_only_inwards(engine)
     assert result.epsilon.round(3).tolist() == [0.199, 0.399]
     assert 39.8 < result.witness[0, 0] <= 40 == result.witness[0, 1]
     assert np.isnan(result.witness[1]).all()
+    assert measure(np.float32([[0.3, 0.1]]), [(0, 1), (0.1, 0.1)]).epsilon.round(3) == 0.199
     outside = [[140, 120]], [(0, 100), (0, 100)]
     assert measure(*outside).epsilon.round(3) == 0.199
     assert measure(*outside, clip=False).epsilon.round(3) == 0.099
@@ -69,6 +70,8 @@ def test_a_data_frames_columns_go_by_the_names_of_the_ranges(tmp_path):
     frame = pd.DataFrame({"b": [40], "note": ["text"], "a": [60]})
     expected = epsilon_star(DIAGONAL, [[60, 40]], ranges=[(0, 100), (38, 42)])
     assert_same(epsilon_star(DIAGONAL, frame, ranges=path), expected)
+    unnamed = pd.DataFrame({"x1": [60], "x0": [40]})
+    assert_same(epsilon_star(DIAGONAL, unnamed, ranges=[(0, 100), (38, 42)]), expected)
     with pytest.raises(InputError, match="no column 'b'"):
         epsilon_star(DIAGONAL, frame[["a", "a"]], ranges=path)
 

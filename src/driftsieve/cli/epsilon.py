@@ -85,14 +85,14 @@ def command(
     if ranges_file is not None:
         ranges = read_ranges(ranges_file, encoding=reading["encoding"])
         ranges.check_count(graph.inputs)
-        if clash := set(ignore).intersection(ranges.names):
-            raise click.UsageError(f"--ignore {min(clash)}: the ranges name it as an input.")
 
     with ExitStack() as stack:
         stream = stack.enter_context(open_stream(points, **reading))
         if ranges and (reading["header"] or set(ranges.names).intersection(stream.columns)):
             names = ranges.names
         columns = input_columns(stream, graph.inputs, names, (*ignore, *keep))
+        if clash := set(ignore).intersection(columns):
+            raise click.UsageError(f"--ignore {min(clash)}: the ranges name it as an input.")
         reader = PointReader(stream, columns, ranges, clip=not no_clip)
 
         from driftsieve.reports.distances import DistanceTable

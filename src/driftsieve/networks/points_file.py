@@ -19,9 +19,9 @@ def input_columns(
     stream: FileStream, inputs: int, names: tuple[str, ...] | None, others: Collection[str]
 ) -> list[str]:
     """The column for each input: by the `names` if any, or else all but the `others`, in order."""
-    stream.require(*others, *names or ())
+    stream.require(*others)
     if names is not None:
-        return list(names)
+        return _named(stream, names)
     columns = [name for name in stream.columns if name not in others]
     if len(columns) != inputs:
         listed = [shown(name) for name in columns]
@@ -32,6 +32,19 @@ def input_columns(
             f"{stream.path}: the network takes {inputs} inputs, but {len(columns)} columns would "
             f"feed it ({', '.join(listed)}){fix}"
         )
+    return columns
+
+
+def _named(stream: FileStream, names: tuple[str, ...]) -> list[str]:
+    """A name that no column has may still be a single other column's in another case."""
+    spare: dict[str, list[str]] = {}
+    for column in set(stream.columns).difference(names):
+        spare.setdefault(column.casefold(), []).append(column)
+    columns = []
+    for name in names:
+        alike = [] if name in stream.columns else spare.pop(name.casefold(), [])
+        columns.append(alike[0] if len(alike) == 1 else name)
+    stream.require(*columns)
     return columns
 
 

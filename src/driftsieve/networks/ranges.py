@@ -68,8 +68,9 @@ class Ranges:
 
         No share stands for another value of a constant feature, so that one is not finite.
         """
-        above = points - self.low
-        return np.where(above == 0, 0.0, above / self.span)
+        # In the points' own precision, since a float32 0.1 is not the float64 one.
+        at_constant = (self.span == 0) & (points == self.low.astype(points.dtype))
+        return np.where(at_constant, 0.0, (points - self.low) / self.span)
 
     def first_misfit(self, points: Points) -> tuple[int, str] | None:
         """The first row that `to_unit` cannot express, and why."""

@@ -57,7 +57,9 @@ def epsilon_star(
     array([0.049])
     """
     known = None if ranges is None else _ranges(ranges)
-    points = real_array(x if known is None else _in_order(x, known.names), "x")
+    if known is not None and isinstance(ranges, Ranges | Mapping | str | os.PathLike):
+        x = _in_order(x, known.names)
+    points = real_array(x, "x")
     if points.ndim != 2:
         raise InputError(f"x must have shape (n, features), got {points.shape}")
     graph = _graph(model, points.shape[1])

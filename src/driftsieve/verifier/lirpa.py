@@ -30,7 +30,7 @@ INSTALL_PAGE = "https://github.com/Verified-Intelligence/auto_LiRPA#installation
 _RADII = np.concatenate([[0.0], GRID, [np.inf]])
 _ARRAY_SIZE = 2**22
 _ATTACKED_RIVALS = 9
-# Attacks also start from this many corners of the ball, since the network may be flat at its centre.
+# Attacks also start from this many corners of the ball, as the network may be flat at its centre.
 _CORNERS = 8
 # Each attack step, as a share of the radius. Long ones reach corners and short ones settle.
 _STRIDES = (1.0, 1.0, 0.5, 0.5, 0.25, 0.25, 0.125, 0.125, 0.06, 0.06, 0.03, 0.03)
