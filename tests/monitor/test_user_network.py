@@ -77,7 +77,7 @@ def test_rows_that_cannot_be_verified_get_no_value_and_a_reason(stream, networks
 
 def test_a_network_that_did_not_make_the_predictions_is_noticed(stream, networks):
     measured, meter = measure(stream.slice(0, 10_000), {2: networks["1.0"]})
-    assert "does not predict what 'guess' says" in meter.remarks()[-1]
+    assert "does not give their prediction" in meter.remarks()[-1]
     assert meter.outcomes["disagrees"] > 0.85 * sum(p >= 6050 for p in measured.positions)
 
 

@@ -38,6 +38,13 @@ class Outcome(StrEnum):
     SHED = auto()
 
 
+CAUSES = {
+    Outcome.INCOMPLETE: "they have no usable number for one of the network's inputs",
+    Outcome.DISAGREES: "the network does not give their prediction; check its version, the order "
+    "of its inputs and the names of its classes",
+}
+
+
 @dataclass(frozen=True, eq=False)
 class UserNetwork:
     """One version of the user's model. The names of its ranges are the fields that feed it."""

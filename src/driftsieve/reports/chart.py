@@ -53,7 +53,7 @@ def chart_svg(report: Report) -> str:
             axes.set_ylim(bottom=0)
             if changes := timeline.network_changes:
                 across = axes.get_xaxis_transform()
-                axes.vlines(changes, 0, 1, FAINT, ":", label="another version", transform=across)
+                axes.vlines(changes, 0, 1, FAINT, label="another version", lw=1, transform=across)
                 axes.legend(loc="lower right", bbox_to_anchor=(1, 0.95), frameon=False)
             page.alarms(timeline.on_epsilon, timeline.epsilon_alarms)
         return page.svg()

@@ -13,7 +13,7 @@ from driftsieve.monitor.epsilon_watch import EpsilonWatch
 from driftsieve.monitor.events import Event
 from driftsieve.monitor.output import Output
 from driftsieve.monitor.snapshots import decode_snapshot, encode_snapshot
-from driftsieve.monitor.user_network import Outcome, UserNetwork, version_name
+from driftsieve.monitor.user_network import CAUSES, Outcome, UserNetwork, version_name
 from driftsieve.verifier_workers.measuring import Measurer, Question
 
 _SHOWN_VERSIONS = 5
@@ -91,12 +91,7 @@ class EpsilonMeter:
     def remarks(self) -> list[str]:
         """Why errors of the user's model got no value."""
         versions = ", ".join(map(repr, self._unknown_versions))
-        causes = {
-            Outcome.SKIPPED: f"no network was given for their version ({versions})",
-            Outcome.INCOMPLETE: "they have no usable number for one of the network's inputs",
-            Outcome.DISAGREES: f"the network does not predict what {self._settings.prediction!r} "
-            "says; check its version, the order of its inputs and the names of its classes",
-        }
+        causes = {Outcome.SKIPPED: f"no network was given for their version ({versions})", **CAUSES}
         return [
             f"{count:,} of {self.outcomes.total():,} sampled errors have no epsilon*: {cause}."
             for outcome, cause in causes.items()

@@ -8,10 +8,10 @@ import numpy as np
 
 from driftsieve.errors import InputError
 from driftsieve.monitor.output import Misclassified, ModelVersion
-from driftsieve.monitor.user_network import UserNetwork
+from driftsieve.monitor.user_network import CAUSES, Outcome, UserNetwork
 from driftsieve.topics.messages import MisclassifiedMessage, ModelMessage, UserErrorsMessage, decode
 from driftsieve.topics.names import MonitorTopics, Role
-from driftsieve.topics.networks import PublishedNetworks
+from driftsieve.topics.networks import PublishedNetworks, described
 from driftsieve.topics.reader import Reader, Record
 from driftsieve.topics.sender import Sender
 from driftsieve.verifier_workers.inbox import Request
@@ -25,6 +25,7 @@ class Models:
     def __init__(self, sender: Sender, reader: Reader) -> None:
         self._sender, self._reader = sender, reader
         self._published: dict[str, PublishedNetworks] = {}
+        self._logged: set[tuple[str, str, Outcome]] = set()
 
     def lacks_network(self, request: Request) -> bool:
         """Whether it is for a network that the user may yet publish."""
@@ -37,14 +38,23 @@ class Models:
         for request in requests:
             match message := request.message:
                 case UserErrorsMessage():
-                    network = self._network(request.place, message)
-                    questions.append(Question.of_user(message.errors(), network))
+                    questions.append(self._of_user(request.place, message))
                 case MisclassifiedMessage():
                     model = built_in.get((request.place, message.model_offset))
                     questions.append(_of_built_in(request.place, message, model))
                 case _:
                     questions.append(Question.without_model(np.zeros(0, np.int64)))
         return questions
+
+    def _of_user(self, place: Place, message: UserErrorsMessage) -> Question:
+        question = Question.of_user(message.errors(), self._network(place, message))
+        for outcome, cause in CAUSES.items():
+            fault = place[0], question.network, outcome
+            if fault not in self._logged and outcome in question.outcomes.tolist():
+                self._logged.add(fault)
+                subject = MonitorTopics.owning(place[0]).monitor, described(message.version)
+                log.warning("%s, %s: some errors get no epsilon*: %s", *subject, cause)
+        return question
 
     def _network(self, place: Place, message: UserErrorsMessage) -> UserNetwork | None:
         topics = MonitorTopics.owning(place[0])
