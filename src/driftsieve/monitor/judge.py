@@ -134,6 +134,9 @@ class Judge:
     def _weigh(self, held: list[Block]) -> list[Finding]:
         block = held[-1]
         self.suspicion.weigh(block, self.habits)
+        if self.settings.learner == "tree":
+            # A tree errs more after a split, and an inquiry would hold back the rows that mend it.
+            self.suspicion.user_errors.clear(block.stop)
         self.habits.noise.add(block, is_quiet=not (self.campaigns or self.inquiry))
         unexplained: Flags | slice = slice(None)
         if self.campaigns:
