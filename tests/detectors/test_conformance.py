@@ -1,13 +1,25 @@
 """What every detector promises. To cover a new scalar detector, export it."""
 
+import copy
 import inspect
+import pickle
 from itertools import pairwise
 
 import numpy as np
 import pytest
 
 from driftsieve import detectors
-from driftsieve.detectors import RRBMDD, ScalarDetector, Threshold
+from driftsieve.detectors import (
+    DDM,
+    FHDDM,
+    HDDMW,
+    KSWIN,
+    RDDM,
+    RRBMDD,
+    ScalarDetector,
+    Threshold,
+    WarningDetector,
+)
 from driftsieve.errors import InputError
 
 EXPORTED = [getattr(detectors, name) for name in detectors.__all__]
@@ -16,7 +28,15 @@ SCALAR = [
     for kind in EXPORTED
     if inspect.isclass(kind) and issubclass(kind, ScalarDetector) and not inspect.isabstract(kind)
 ]
-VARIANTS = {"learned Threshold": lambda: Threshold(None, warm_up=40, margin=0.5)}
+VARIANTS = {
+    "learned Threshold": lambda: Threshold(None, warm_up=40, margin=0.5),
+    "quantile Threshold": lambda: Threshold(None, warm_up=400, rule="quantile", tail=0.3),
+    "deviations Threshold": lambda: Threshold(None, warm_up=400, rule="deviations", deviations=1),
+    "short FHDDM": lambda: FHDDM(short_window_size=20),
+    "two-sided HDDMW": lambda: HDDMW(two_sided_test=True),
+    "primed KSWIN": lambda: KSWIN(seed=3, window=np.zeros(150)),
+    "forgetful RDDM": lambda: RDDM(max_concept_size=500, min_concept_size=200, warning_limit=30),
+}
 MAKERS = {kind.__name__: kind for kind in [*SCALAR, RRBMDD]} | VARIANTS
 ROWS = 9000
 
@@ -24,6 +44,11 @@ ROWS = 9000
 @pytest.fixture(params=MAKERS.values(), ids=MAKERS)
 def make(request):
     return request.param
+
+
+@pytest.fixture(params=[name for name in MAKERS if name != "RRBMDD"])
+def scalar(request):
+    return MAKERS[request.param]()
 
 
 def changing_stream(detector):
@@ -51,6 +76,8 @@ def plain(snapshot):
     if isinstance(snapshot, np.ndarray):
         assert not snapshot.dtype.hasobject
         return snapshot.dtype, snapshot.tolist()
+    if isinstance(snapshot, tuple):
+        return [plain(value) for value in snapshot]
     assert type(snapshot) in (int, float, bool, str, type(None))
     return snapshot
 
@@ -96,6 +123,94 @@ def test_an_alarm_survives_a_restart_and_an_empty_call(make):
     assert later.tolist() == drifts[1:].tolist()
 
 
+def states_one_by_one(detector, values):
+    """Whether each value raised an alarm, and by how much it moved `warning_detected`."""
+    drifts, warnings = [], [False]
+    for value in values.tolist():
+        detector.update(value)
+        drifts.append(detector.drift_detected)
+        warnings.append(detector.warning_detected)
+    return np.array(drifts), np.diff(np.array(warnings, int))
+
+
+def test_signals_equal_single_updates_however_the_stream_is_cut(scalar):
+    stream = changing_stream(scalar)
+    drifts, moves = states_one_by_one(scalar.clone(), *stream)
+    assert moves.any() == isinstance(scalar, WarningDetector)
+    found = [
+        [start + part for part in scalar.signals(*piece)] for start, piece in pieces(stream, 0)
+    ]
+    for parts, expected in zip(
+        zip(*found, strict=True), (drifts, moves > 0, moves < 0), strict=True
+    ):
+        assert np.concatenate(parts).tolist() == np.flatnonzero(expected).tolist()
+
+
+@pytest.mark.parametrize("warnings", [False, True])
+def test_advance_stops_at_each_change_of_state(scalar, warnings):
+    (values,) = changing_stream(scalar)
+    single = scalar.clone()
+    drifts, moves = states_one_by_one(single, values)
+    stops, taken = [], 0
+    while taken < ROWS:
+        taken += scalar.advance(values[taken:], warnings=warnings)
+        stops.append(taken - 1)
+        assert scalar.drift_detected == drifts[taken - 1]
+        assert scalar.warning_detected == moves[:taken].sum()
+    assert stops == sorted({*np.flatnonzero(drifts | (moves != 0) & warnings), ROWS - 1})
+    assert scalar.advance([]) == 0
+    assert plain(scalar.snapshot()) == plain(single.snapshot())
+
+
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_copy_carries_on_by_itself_and_a_clone_starts_afresh(scalar, copied):
+    (values,) = changing_stream(scalar)
+    fresh = plain(scalar.snapshot())
+    stop = scalar.advance(values, warnings=False)
+    twin, before = copied(scalar), plain(scalar.snapshot())
+    assert twin.drift_detected
+    twin.update(0)
+    later = twin.update_many(values[stop:])
+    assert plain(scalar.snapshot()) == before
+    scalar.update(0)
+    assert scalar.update_many(values[stop:]).tolist() == later.tolist()
+    assert plain(scalar.clone().snapshot()) == fresh
+
+
+def test_every_kind_of_array_gives_the_same_alarms(scalar):
+    values = np.nan_to_num(*changing_stream(scalar))
+    expected = scalar.clone().update_many(values).tolist()
+    frozen = np.frombuffer(values.tobytes())
+    strided = np.repeat(values, 2)[::2]
+    for given in (
+        frozen,
+        strided,
+        values.astype(">f8"),
+        values.astype(np.float32),
+        values.tolist(),
+    ):
+        assert scalar.clone().update_many(given).tolist() == expected
+
+
+# ADWIN's bound grows with the variance of its window, so a wild value does blind it.
+@pytest.mark.parametrize("kind", [kind for kind in SCALAR if kind.__name__ != "ADWIN"])
+def test_extreme_values_do_not_blind_it(kind):
+    detector = kind()
+    (values,) = changing_stream(detector)
+    detector.update_many(values[:500])
+    detector.update_many([1.7e308, 1.7e308, -1.7e308, 5e-324])
+    assert (detector.update_many(values) >= 3000).any()
+
+
+def test_a_changed_parameter_counts_from_the_next_value():
+    detector = DDM(drift_threshold=100.0)
+    detector.update(0)
+    assert not len(detector.update_many([0, 0, 0, 1] * 100 + [1] * 50))
+    detector.drift_threshold = 3.0
+    detector.update(1)
+    assert detector.drift_detected
+
+
 def test_a_snapshot_shares_nothing(make):
     detector = make()
     stream = changing_stream(detector)
@@ -139,9 +254,21 @@ def test_anything_but_a_sequence_of_numbers_is_refused(kind, values):
         kind().update_many(values)
 
 
+@pytest.mark.parametrize("kind", SCALAR)
+def test_a_single_value_is_a_number_or_a_gap(kind):
+    detector = kind()
+    detector.update(np.nan)
+    before = plain(detector.snapshot())
+    detector.update(None)
+    for value in ["many", [0.0, 1.0], 10**400]:
+        with pytest.raises(InputError, match=kind.__name__):
+            detector.update(value)
+    assert plain(detector.snapshot()) == before
+
+
 @pytest.mark.parametrize("kind", [*SCALAR, RRBMDD])
 def test_every_parameter_is_checked(kind):
     for name in inspect.signature(kind).parameters:
-        for bad in ["3", np.nan] if name == "threshold" else ["3", np.nan, -1]:
+        for bad in ["3", np.nan] if (kind, name) == (Threshold, "threshold") else ["3", np.nan, -1]:
             with pytest.raises(InputError, match=name):
                 kind(**{name: bad})

@@ -15,6 +15,8 @@ from driftsieve.errors import InputError
 TRACES = Path(__file__).parent / "traces"
 STORED = dict(np.load(TRACES / "snapshots-format-1.npz"))
 HEADERS = json.loads(STORED.pop("headers").item())
+STORED |= np.load(TRACES / "more-snapshots-format-1.npz")
+HEADERS |= json.loads(STORED.pop("headers").item())
 TAKEN_AT = 4020
 
 ERRORS_AS_HEX = """
@@ -44,7 +46,7 @@ def stored(name):
 
 @pytest.mark.parametrize("name", HEADERS)
 def test_a_snapshot_in_format_1_carries_on(name):
-    kind, snapshot = getattr(detectors, name), stored(name)
+    kind, snapshot = getattr(detectors, HEADERS[name]["detector"]), stored(name)
     drifts = kind(**snapshot["parameters"]).update_many(*stream(name))
     resumed = kind.restore(snapshot).update_many(*(part[TAKEN_AT:] for part in stream(name)))
     assert len(resumed)
@@ -60,6 +62,30 @@ def test_a_count_that_points_outside_its_array_is_refused(name, array):
     snapshot["arrays"][array][0] = 99
     with pytest.raises(InputError, match="counts do not fit"):
         getattr(detectors, name).restore(snapshot)
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "value"),
+    [
+        ("FHDDM", "slot", 100),
+        ("KSWIN", "count", -1),
+        ("RDDM", "slot", -1),
+        ("RDDM", "stored", 7001),
+        ("WSTD", "slot", 4030),
+    ],
+)
+def test_a_position_outside_its_window_is_refused(name, field, value):
+    snapshot = stored(name)
+    snapshot["arrays"]["state"][field] = value
+    with pytest.raises(InputError, match="counts do not fit"):
+        getattr(detectors, name).restore(snapshot)
+
+
+@pytest.mark.parametrize("name", ["ADWIN", "DDM", "EDDM", "MannWhitneyU", "Threshold"])
+def test_the_first_detectors_still_write_the_snapshots_that_they_did(name):
+    detector, expected = getattr(detectors, name)(), stored(name)
+    detector.update_many(stream(name)[0][:TAKEN_AT])
+    np.testing.assert_equal(detector.snapshot(), expected)
 
 
 def test_the_machine_gives_the_same_bits_without_this_processors_extensions(capsys):

@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,13 +18,8 @@ _STATE = record(
 # Row n of the table holds buckets of 2^n values each, oldest first.
 _BUCKET = record(total=np.float64, scatter=np.float64)
 _LEVELS = 48
-
-
-class _Limits(NamedTuple):
-    delta: float
-    clock: int
-    min_window_length: int
-    grace_period: int
+# As one array, these cost a single update less than as four arguments.
+_LIMITS = record(delta=np.float64, clock=np.int64, least=np.int64, grace_period=np.int64)
 
 
 class ADWIN(ScalarDetector):
@@ -78,8 +73,11 @@ class ADWIN(ScalarDetector):
         return fits and not filled[-1] and held == self.width
 
     def _kernel(self) -> Step:
-        limits = _Limits(self.delta, self.clock, self.min_window_length, self.grace_period)
+        limits = np.array([self._limits()], _LIMITS)
         return partial(_step, self._state, self._buckets, self._filled, limits)
+
+    def _limits(self) -> tuple[float, int, int, int]:
+        return self.delta, self.clock, self.min_window_length, self.grace_period
 
 
 class AdaptiveWindow(ADWIN):
@@ -88,8 +86,8 @@ class AdaptiveWindow(ADWIN):
     def widths(self, values: Values) -> Indices:
         """Take in values, and return the width of the window after each."""
         widths = np.zeros(len(values), np.int64)
-        state, buckets, filled, limits = self._kernel().args
-        _scan(state, buckets, filled, values, np.empty_like(widths), widths, *limits)
+        drifts, limits = np.empty_like(widths), self._limits()
+        _scan(self._state, self._buckets, self._filled, values, drifts, widths, *limits)
         return widths
 
 
@@ -130,6 +128,7 @@ def _cut_oldest(state: Any, buckets: Records, filled: Indices, delta: float, lea
         top += 1
     confidence = math.log(2 * math.log(state.width) / delta)
     variance = state.scatter / state.width if state.scatter > 0 else 0.0
+    too_small = 1.9 * variance * confidence * state.width
     older, older_total = 0, 0.0
     for level in range(top, -1, -1):
         for slot in range(filled[level]):
@@ -137,6 +136,10 @@ def _cut_oldest(state: Any, buckets: Records, filled: Indices, delta: float, lea
             older_total += buckets[level, slot].total
             newer = state.width - older
             if older < least or newer < least:
+                continue
+            # A first look with no division or root: most cuts fall far short of the first term.
+            gap = older_total * state.width - state.total * older
+            if gap * gap < too_small * older * newer:
                 continue
             harmonic = 1 / (older - least + 1) + 1 / (newer - least + 1)
             bound = math.sqrt(2 * harmonic * variance * confidence) + 2 / 3 * confidence * harmonic
@@ -153,20 +156,29 @@ def _cut_oldest(state: Any, buckets: Records, filled: Indices, delta: float, lea
 
 
 @step_kernel
-def _take(state: Any, buckets: Records, filled: Indices, limits: _Limits, value: float) -> None:
+def _take(
+    state: Any,
+    buckets: Records,
+    filled: Indices,
+    value: float,
+    delta: float,
+    clock: int,
+    least: int,
+    grace_period: int,
+) -> None:
     state.drift = False
     if not math.isfinite(value):
         return
     _append(state, buckets, filled, min(max(value, -LARGEST_VALUE), LARGEST_VALUE))
     state.ticks += 1
-    if state.ticks % limits.clock == 0 and state.width > limits.grace_period:
-        while _cut_oldest(state, buckets, filled, limits.delta, limits.min_window_length):
+    if state.ticks % clock == 0 and state.width > grace_period:
+        while _cut_oldest(state, buckets, filled, delta, least):
             state.drift = True
 
 
 @step_kernel
 def _step(
-    states: Records, buckets: Records, filled: Indices, limits: _Limits, value: float
+    states: Records, buckets: Records, filled: Indices, limits: Records, value: float
 ) -> None:
     state = states[0]
     if state.drift:
@@ -174,7 +186,8 @@ def _step(
         state.total = state.scatter = 0.0
         for level in range(_LEVELS):
             filled[level] = 0
-    _take(state, buckets, filled, limits, value)
+    limit = limits[0]
+    _take(state, buckets, filled, value, limit.delta, limit.clock, limit.least, limit.grace_period)
 
 
 @step_kernel
@@ -192,9 +205,9 @@ def _scan(
 ) -> int:
     """Keep the window on alarms, record its width after each value, and count the alarms."""
     state, found = states[0], 0
-    limits = _Limits(delta, clock, min_window_length, grace_period)
+    limits = delta, clock, min_window_length, grace_period
     for index in range(len(values)):
-        _take(state, buckets, filled, limits, values[index])
+        _take(state, buckets, filled, values[index], *limits)
         if state.drift:
             drifts[found] = index
             found += 1

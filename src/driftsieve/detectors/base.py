@@ -1,15 +1,22 @@
 """What every detector of a stream of single numbers has in common."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple, cast
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from driftsieve.detectors.state import Arrays, Restorable
-from driftsieve.detectors.stepping import ALARM, CROSSING, STRIDE, Loop, Step, looped, single
+from driftsieve.detectors.state import Arrays, Restorable, Snapshot
+from driftsieve.detectors.stepping import (
+    ALARM,
+    CROSSING,
+    STRIDE,
+    Loop,
+    Single,
+    Step,
+    looped,
+    single,
+)
 from driftsieve.errors import InputError
 
 Values = NDArray[np.float64]
@@ -21,8 +28,7 @@ LARGEST_VALUE = 1e100
 LARGEST_WINDOW = 1_000_000
 
 _MARKS_A_CALL = 512
-# These point into one detector's arrays and hold its parameters, so they are never copied.
-_BOUND = frozenset({"_single", "_loop", "_marks", "_drift", "_warning"})
+_NO_MARKS = np.empty(0, np.int64)
 
 
 class Signals(NamedTuple):
@@ -44,10 +50,20 @@ class ScalarDetector(Restorable):
     the one record of `_state`, which has a `drift` field. `_kernel` gives its step.
     """
 
+    # Slots are the quickest to read, and keep what points into the arrays out of copies.
+    __slots__ = ("_loop", "_marks", "_single", "drift_detected")
+
     takes: ClassVar[Literal["errors", "rates", "reals"]] = "reals"
     """With `errors` only a 1 is an error, and `rates` are clipped to [0, 1]."""
 
+    drift_detected: bool
+    """Whether the latest value raised an alarm."""
+
+    _zeros_only_count: ClassVar[bool] = False
     _state: Records
+    _single: Single | None
+    _loop: Loop | None
+    _marks: Indices
 
     @abstractmethod
     def _kernel(self) -> Step:
@@ -57,19 +73,16 @@ class ScalarDetector(Restorable):
         return {"state": self._state}
 
     @property
-    def drift_detected(self) -> bool:
-        """Whether the latest value raised an alarm."""
-        return self._drift[0]
-
-    @property
     def warning_detected(self) -> bool:
         """Whether the stream is in the warning zone. Never, for a detector that has none."""
         return False
 
     def update(self, x: float) -> None:
         """Take in one value."""
+        step = self._single or self._bind_single()
         try:
-            self._single(x)
+            if step(x) is not self.drift_detected:
+                self._read_drift()
         except (TypeError, ValueError, OverflowError):
             # None is a gap, and anything else gets its message.
             self.update_many((x,))
@@ -77,7 +90,7 @@ class ScalarDetector(Restorable):
     def update_many(self, values: ArrayLike) -> Indices:
         """Take in values in order, and return the indices of those that raised an alarm."""
         marks = self._all_marks(values, False)
-        return marks // STRIDE if len(marks) else marks
+        return marks if marks is _NO_MARKS else marks // STRIDE
 
     def signals(self, values: ArrayLike) -> Signals:
         """`update_many`, which also tells where warnings began and ended."""
@@ -94,22 +107,24 @@ class ScalarDetector(Restorable):
         `drift_detected` and `warning_detected` then tell which. A contiguous float64 array is not
         copied, so the values left over cost nothing.
         """
-        numbers = self._numbers(values)
-        if self._loop(numbers, self._marks[:1], warnings):
-            return int(self._marks[0]) // STRIDE + 1
-        return len(numbers)
+        numbers, loop = self._numbers(values), self._loop or self._bind_loop()
+        found = loop(numbers, self._marks[:1], warnings)
+        self._read_drift()
+        return int(self._marks[0]) // STRIDE + 1 if found else len(numbers)
 
     def _all_marks(self, values: ArrayLike, zones: bool) -> Indices:
-        numbers, marks = self._numbers(values), self._marks
-        found = self._loop(numbers, marks, zones)
-        if found < len(marks):
-            return marks[:found].copy()
-        parts = [marks.copy()]
+        numbers, loop = self._numbers(values), self._loop or self._bind_loop()
+        marks = self._marks
+        found = loop(numbers, marks, zones)
+        if not (found or self.drift_detected):
+            return _NO_MARKS
+        parts = [marks[:found].copy()]
         while found == len(marks):
             taken = parts[-1][-1] // STRIDE + 1
-            found = self._loop(numbers[taken:], marks, zones)
+            found = loop(numbers[taken:], marks, zones)
             parts.append(marks[:found] + taken * STRIDE)
-        return np.concatenate(parts)
+        self._read_drift()
+        return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
     def _numbers(self, values: ArrayLike) -> Values:
         try:
@@ -122,40 +137,53 @@ class ScalarDetector(Restorable):
             )
         return numbers
 
-    @cached_property
-    def _single(self) -> Callable[[float], None]:
-        return single(self._kernel())
+    def _bind_single(self) -> Single:
+        object.__setattr__(self, "_single", step := single(self._kernel()))
+        return step
 
-    @cached_property
-    def _loop(self) -> Loop:
-        return looped(self._kernel())
+    def _bind_loop(self) -> Loop:
+        object.__setattr__(self, "_marks", np.empty(_MARKS_A_CALL, np.int64))
+        object.__setattr__(self, "_loop", loop := looped(self._kernel(), self._zeros_only_count))
+        return loop
 
-    @cached_property
-    def _marks(self) -> Indices:
-        return np.empty(_MARKS_A_CALL, np.int64)
+    def _read_drift(self) -> None:
+        object.__setattr__(self, "drift_detected", self._state["drift"].item())
 
-    @cached_property
-    def _drift(self) -> "memoryview[bool]":
-        return cast("memoryview[bool]", self._state["drift"].data)
+    @classmethod
+    def restore(cls, snapshot: Snapshot) -> Self:
+        detector = super().restore(snapshot)
+        detector._read_drift()
+        return detector
 
     def __setattr__(self, name: str, value: object) -> None:
-        """A changed parameter counts from the next value on."""
+        """A changed parameter counts from the next value on, since the kernel is bound again."""
         super().__setattr__(name, value)
-        for bound in _BOUND:
-            self.__dict__.pop(bound, None)
+        super().__setattr__("_single", None)
+        super().__setattr__("_loop", None)
+        if name == "_state":
+            self._read_drift()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in _BOUND}
+        return vars(self)
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        for name, value in attributes.items():
+            setattr(self, name, value)
 
 
 class WarningDetector(ScalarDetector):
     """A detector with a warning zone below its alarm. Its state also has a `warning` field."""
+
+    __slots__ = ("_warning",)
+    _warning: "memoryview[bool]"
 
     @property
     def warning_detected(self) -> bool:
         """Whether the stream is in the warning zone after the latest value."""
         return self._warning[0]
 
-    @cached_property
-    def _warning(self) -> "memoryview[bool]":
-        return cast("memoryview[bool]", self._state["warning"].data)
+    def __setattr__(self, name: str, value: object) -> None:
+        super().__setattr__(name, value)
+        if name == "_state":
+            # Reading through numpy would take as long as an update.
+            object.__setattr__(self, "_warning", self._state["warning"].data)

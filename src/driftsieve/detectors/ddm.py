@@ -54,18 +54,19 @@ def _step(
     states: Records, warm_start: int, warning_threshold: float, drift_threshold: float, value: float
 ) -> None:
     state = states[0]
-    if state.drift or state.count == 0:
+    if state.drift:
         state.count = 0
         state.error_rate = 0.0
-        state.best_rate = state.best_deviation = math.inf
         state.drift = False
     if not math.isfinite(value):
         return
     error = 0.0 if value < 0 else 1.0 if value > 1 else value
     state.count += 1
     state.error_rate += (1 / state.count) * (error - state.error_rate)
-    if state.count <= warm_start:
-        return
+    if state.count - 1 <= warm_start:
+        state.best_rate = state.best_deviation = math.inf
+        if state.count <= warm_start:
+            return
     deviation = math.sqrt(state.error_rate * (1 - state.error_rate) / state.count)
     level = state.error_rate + deviation
     if level <= state.best_rate + state.best_deviation:

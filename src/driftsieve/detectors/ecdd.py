@@ -16,7 +16,7 @@ from driftsieve.detectors.stepping import Step, step_kernel
 # `faded` is (1 - lambda)^(2 count): the share of its final variance that the average still lacks.
 _STATE = record(
     count=np.int64,
-    errors=np.int64,
+    errors=np.float64,
     average=np.float64,
     faded=np.float64,
     warning=np.bool_,
@@ -46,6 +46,7 @@ class ECDD(WarningDetector):
         self.min_instances = whole("min_instances", min_instances, 0)
         self.lambda_val = probability("lambda_val", lambda_val)
         self._state = np.zeros(1, _STATE)
+        self._state["faded"] = 1
 
     def _kernel(self) -> Step:
         return partial(_step, self._state, self.min_instances, self.lambda_val)
@@ -54,13 +55,13 @@ class ECDD(WarningDetector):
 @step_kernel
 def _step(states: Records, min_instances: int, weight: float, value: float) -> None:
     state = states[0]
-    if state.drift or state.count == 0:
-        state.count = state.errors = 0
+    if state.drift:
+        state.count, state.errors = 0, 0.0
         state.average, state.faded = 0.0, 1.0
         state.drift = False
     if not math.isfinite(value):
         return
-    error = value == 1
+    error = 1.0 if value == 1 else 0.0
     state.count += 1
     state.errors += error
     state.average += weight * (error - state.average)

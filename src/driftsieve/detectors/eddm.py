@@ -38,6 +38,7 @@ class EDDM(WarningDetector):
     """
 
     takes = "errors"
+    _zeros_only_count = True
 
     def __init__(self, warm_start: int = 30, alpha: float = 0.95, beta: float = 0.9) -> None:
         self.warm_start = whole("warm_start", warm_start, 0)
@@ -58,11 +59,10 @@ def _step(states: Records, warm_start: int, alpha: float, beta: float, value: fl
         state.count = state.errors = state.last_error = 0
         state.gap_mean = state.gap_variance = state.best_reach = 0.0
         state.warning = state.drift = False
-    if not math.isfinite(value):
+    if value != 1:
+        state.count += math.isfinite(value)
         return
     state.count += 1
-    if value != 1:
-        return
     gap = state.count - state.last_error
     state.last_error = state.count
     state.errors += 1

@@ -63,7 +63,7 @@ class KSWIN(ScalarDetector):
             raise InputError(f"window must be a sequence of numbers, got {window!r}")
         given = [] if window is None else [number("each value in window", x) for x in window]
         first = given[-self.window_size :]
-        self.window = first or None
+        self.window = tuple(first) or None
         self._state = np.zeros(1, _STATE)
         self._state["random"] = np.random.SeedSequence(self.seed or 0).generate_state(1, np.uint64)
         self._state["count"], self._state["gap"] = len(first), -1

@@ -30,6 +30,8 @@ _STATE = record(
     drift=np.bool_,
 )
 Ring = NDArray[np.bool_]
+Point = tuple[float, float]
+"""An error rate and its standard error."""
 
 
 class _Limits(NamedTuple):
@@ -91,37 +93,35 @@ class RDDM(WarningDetector):
 
 
 @step_kernel
-def _excess(state: Any, rate: float, deviations: float) -> float:
+def _excess(best: Point, deviations: float, rate: float, count: int) -> float:
     """Positive if the rate plus its standard error lies `deviations` above the best rate.
 
     Both sides are squared, which spares a root on every value.
     """
-    room = state.best_rate + deviations * state.best_deviation - rate
-    return float(rate * (1 - rate) - room * abs(room) * state.count)
+    room = best[0] + deviations * best[1] - rate
+    return rate * (1 - rate) - room * abs(room) * count
 
 
 @step_kernel
-def _track_best(state: Any) -> float:
-    """Note a new lowest point, and return the error rate."""
-    rate: float = state.errors / state.count
-    if _excess(state, rate, 1.0) < 0:
-        state.best_rate = rate
-        state.best_deviation = math.sqrt(rate * (1 - rate) / state.count)
-    return rate
+def _lower(best: Point, rate: float, count: int) -> Point:
+    if _excess(best, 1.0, rate, count) < 0:
+        return rate, math.sqrt(rate * (1 - rate) / count)
+    return best
 
 
 @step_kernel
 def _recount(state: Any, ring: Ring, min_instances: int) -> None:
     """Start again from the stored errors. The lowest point is forgotten only after an alarm."""
-    state.count = state.errors = state.warned = 0
-    if state.drift:
-        state.best_rate, state.best_deviation = math.inf, 0.0
+    count, errors, after_alarm = 0, 0, state.drift
+    best = (math.inf, 0.0) if after_alarm else (state.best_rate, state.best_deviation)
     # A negative index wraps around, as the ring does.
     for slot in range(state.slot - state.stored, state.slot):
-        state.count += 1
-        state.errors += ring[slot]
-        if state.drift and state.count > min_instances:
-            _track_best(state)
+        count += 1
+        errors += ring[slot]
+        if after_alarm and count > min_instances:
+            best = _lower(best, errors / count, count)
+    state.count, state.errors = count, errors
+    state.best_rate, state.best_deviation = best
 
 
 @step_kernel
@@ -139,11 +139,13 @@ def _step(states: Records, ring: Ring, limits: _Limits, value: float) -> None:
     state.warning = False
     if state.count < limits.min_instances:
         return
-    rate = _track_best(state)
-    if _excess(state, rate, limits.drift_threshold) > 0:
+    rate = state.errors / state.count
+    best = _lower((state.best_rate, state.best_deviation), rate, state.count)
+    state.best_rate, state.best_deviation = best
+    if _excess(best, limits.drift_threshold, rate, state.count) > 0:
         state.drift = True
         state.stored = min(state.warned + 1, state.stored)
-    elif _excess(state, rate, limits.warning_threshold) > 0:
+    elif _excess(best, limits.warning_threshold, rate, state.count) > 0:
         if state.warned < limits.warning_limit:
             state.warned += 1
             state.warning = True
