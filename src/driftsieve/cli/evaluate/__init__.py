@@ -3,7 +3,7 @@
 import click
 from click_default_group import DefaultGroup
 
-from driftsieve.cli.evaluate import verdicts
+from driftsieve.cli.evaluate import paper, thesis, verdicts
 
 
 @click.group("evaluate", cls=DefaultGroup, default="verdicts", default_if_no_args=True)
@@ -12,3 +12,5 @@ def command() -> None:
 
 
 command.add_command(verdicts.command)
+command.add_command(thesis.command)
+command.add_command(paper.command)

@@ -1,5 +1,6 @@
 """RRBM-DD itself: rows in, mini-batches through the machine, their errors through the test."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from driftsieve.detectors.rrbm.machine import DELTA, Machine, extended
 from driftsieve.detectors.rrbm.scaling import MOMENTS, z_scores
 from driftsieve.detectors.rrbm.training import Floats
 from driftsieve.detectors.rrbm.trend import ErrorTrend, TrendTest
+from driftsieve.detectors.rrbm.waiting import WaitingTrend
 from driftsieve.detectors.state import Arrays, Restorable
 from driftsieve.errors import InputError
 
@@ -26,8 +28,9 @@ PRESETS: dict[str, dict[str, Any]] = {
 """The paper's ablations, and the detector as its text describes it."""
 
 # Left out of a snapshot while they have these values, which keeps it as the first release wrote it.
-_LATER_PARAMETERS = {"delta": DELTA, "balance_classes": False, "literal": False}
+_LATER_PARAMETERS = {"delta": DELTA, "balance_classes": False, "literal": False, "longest_burst": 0}
 _MOST_CLASSES = 10_000
+_LONGEST_BURST = 1_000_000
 # With more, the product over hidden units in a class's chance could overflow.
 _MOST_HIDDEN_UNITS = 256
 
@@ -59,6 +62,8 @@ class RRBMDD(Restorable):
 
     reconstruction_errors: Values
     """The mean error of each mini-batch that the latest call completed. Not in snapshots."""
+    warning_rows: Indices
+    """For each alarm of the latest call, how many labelled rows earlier its warning came."""
 
     def __init__(
         self,
@@ -78,6 +83,7 @@ class RRBMDD(Restorable):
         delta: float = DELTA,
         balance_classes: bool = False,
         literal: bool = False,
+        longest_burst: int = 0,
     ) -> None:
         self.batch_size = whole("batch_size", batch_size, 2)
         self.hidden_units = whole("hidden_units", hidden_units, 1, _MOST_HIDDEN_UNITS)
@@ -94,7 +100,10 @@ class RRBMDD(Restorable):
         self.delta = probability("delta", delta)
         self.balance_classes = flag("balance_classes", balance_classes)
         self.literal = flag("literal", literal)
-        self.reconstruction_errors = np.empty(0)
+        self.longest_burst = whole("longest_burst", longest_burst, 0, _LONGEST_BURST)
+        if self.literal and self.longest_burst:
+            raise InputError("the literal test has no level to return to, and no longest_burst")
+        self._clear_call()
         self._machine = (LiteralMachine if self.literal else Machine)(
             batch_size=self.batch_size,
             hidden_units=self.hidden_units,
@@ -106,7 +115,9 @@ class RRBMDD(Restorable):
             delta=self.delta,
             balance_classes=self.balance_classes,
         )
-        self._trend = (LiteralTrend if self.literal else ErrorTrend)(
+        patience = -(-self.longest_burst // self.batch_size)
+        trend = partial(WaitingTrend, patience) if patience else ErrorTrend
+        self._trend: ErrorTrend = (LiteralTrend if self.literal else trend)(
             alpha=self.alpha,
             max_window=self.max_window,
             min_shift=self.min_shift,
@@ -127,6 +138,11 @@ class RRBMDD(Restorable):
     def drift_detected(self) -> bool:
         """Whether the latest row raised an alarm."""
         return not len(self._pending_labels) and self._trend.drift_detected
+
+    @property
+    def warning_detected(self) -> bool:
+        """Whether a shift is being waited out. Never, without a `longest_burst`."""
+        return self._trend.warning_detected
 
     @property
     def latest_test(self) -> TrendTest | None:
@@ -178,8 +194,8 @@ class RRBMDD(Restorable):
         return alarms
 
     def _take(self, rows: NDArray[Any], labels: NDArray[Any]) -> Indices:
+        self._clear_call()
         if not len(labels):
-            self.reconstruction_errors = np.empty(0)
             return np.empty(0, np.int64)
         labels, classes = self._checked(rows, labels)
         if rows.shape[1] > len(self._moments):
@@ -196,11 +212,14 @@ class RRBMDD(Restorable):
         self._pending_features = features[ready:].copy()
         self._pending_labels = labels[ready:].copy()
         if not ready:
-            self.reconstruction_errors = np.empty(0)
             return np.empty(0, np.int64)
         self.reconstruction_errors = self._machine.learn(features[:ready], labels[:ready])
         batches = self._trend.update_many(self.reconstruction_errors)
+        self.warning_rows = self._trend.waits * self.batch_size
         return (batches + 1) * self.batch_size - (waiting + 1) if len(batches) else batches
+
+    def _clear_call(self) -> None:
+        self.reconstruction_errors, self.warning_rows = np.empty(0), np.empty(0, np.int64)
 
     def _checked(self, rows: NDArray[Any], labels: NDArray[Any]) -> tuple[Indices, int]:
         """The labels as indices, and how many classes those need."""

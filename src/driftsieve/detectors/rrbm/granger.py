@@ -90,6 +90,42 @@ def strongest_shift(errors: Values, test: Any, min_shift: float) -> None:
 
 
 @kernel
+def breaks_with_past(
+    state: Any,
+    test: Any,
+    history: Values,
+    error: float,
+    width: int,
+    critical: Values,
+    min_shift: float,
+) -> bool:
+    """Add an error to the history, and say whether the past now fails to forecast it."""
+    for slot in range(len(history) - 1):
+        history[slot] = history[slot + 1]
+    history[-1] = error
+    if state.usable < len(history):
+        state.usable += 1
+    # ADWIN may not cut the window below what the shortest test needs.
+    shortest = LEAST_PAST + SPANS[0] + 1
+    if state.usable < shortest:
+        return False
+    if width < state.usable:
+        state.usable = width if width > shortest else shortest
+    strongest_shift(history[len(history) - state.usable :], test, min_shift)
+    return bool(test.f_statistic > critical[test.window])
+
+
+@kernel
+def keep_as_alarm(state: Any, tests: Records, settling: int) -> None:
+    latest, alarm = tests[0], tests[1]
+    alarm.trend, alarm.shift = latest.trend, latest.shift
+    alarm.f_statistic = latest.f_statistic
+    alarm.window, alarm.span = latest.window, latest.span
+    state.usable = -settling
+    state.drift = True
+
+
+@kernel
 def scan(
     states: Records,
     tests: Records,
@@ -102,28 +138,13 @@ def scan(
     drifts: Indices,
 ) -> int:
     """Test after each error. `tests` keeps the latest test and the latest that raised an alarm."""
-    state, latest, alarm = states[0], tests[0], tests[1]
-    found = 0
+    state, found = states[0], 0
     for index in range(len(errors)):
-        for slot in range(len(history) - 1):
-            history[slot] = history[slot + 1]
-        history[-1] = errors[index]
         state.drift = False
-        if state.usable < len(history):
-            state.usable += 1
-        # ADWIN may not cut the window below what the shortest test needs.
-        shortest = LEAST_PAST + SPANS[0] + 1
-        if state.usable < shortest:
-            continue
-        if widths[index] < state.usable:
-            state.usable = widths[index] if widths[index] > shortest else shortest
-        strongest_shift(history[len(history) - state.usable :], latest, min_shift)
-        if latest.f_statistic > critical[latest.window]:
-            alarm.trend, alarm.shift = latest.trend, latest.shift
-            alarm.f_statistic = latest.f_statistic
-            alarm.window, alarm.span = latest.window, latest.span
-            state.usable = -settling
-            state.drift = True
+        if breaks_with_past(
+            state, tests[0], history, errors[index], widths[index], critical, min_shift
+        ):
+            keep_as_alarm(state, tests, settling)
             drifts[found] = index
             found += 1
     return found

@@ -30,6 +30,8 @@ class TrendTest(NamedTuple):
 class ErrorTrend:
     """Takes the error of each mini-batch, and says which of them break with the past."""
 
+    waits: Indices
+    """For each alarm of the latest call, how many mini-batches earlier its warning came."""
     _coefficients = granger.COEFFICIENTS
     _tests_at_once = len(granger.SPANS)
 
@@ -58,7 +60,10 @@ class ErrorTrend:
     def update_many(self, errors: Values) -> Indices:
         widths = self._window.widths(errors)
         drifts = np.empty(len(errors), np.int64)
-        return drifts[: self._scan(errors, widths, drifts)]
+        self.waits = np.zeros(len(errors), np.int64)
+        found = self._scan(errors, widths, drifts)
+        self.waits = self.waits[:found]
+        return drifts[:found]
 
     def _scan(self, errors: Values, widths: Indices, drifts: Indices) -> int:
         held = self._state, self._tests, self._history
@@ -70,6 +75,10 @@ class ErrorTrend:
     @property
     def drift_detected(self) -> bool:
         return bool(self._state["drift"][0])
+
+    @property
+    def warning_detected(self) -> bool:
+        return False
 
     @property
     def latest_test(self) -> TrendTest | None:

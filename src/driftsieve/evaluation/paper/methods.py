@@ -25,15 +25,18 @@ from driftsieve.evaluation.paper.sieve import run_sieved
 from driftsieve.evaluation.paper.tuning import Parameters, self_tune
 from driftsieve.evaluation.paper.watchers import Swap, Watcher, machine_swaps, visible_units
 from driftsieve.monitor.choices import parse_choice
+from driftsieve.monitor.settings import MonitorSettings
 
 Method = Callable[[Arena], tuple[Run, Parameters]]
 
 LITERAL, DRIFTSIEVE, NEVER = "RRBM-DD literal", "driftsieve", "Never reset"
+HASTY = "RRBM-DD, no wait"
 INTERVAL = 30_011
 """A prime, so that the resets meet a drift only by chance."""
 CLOCK = f"Reset every {INTERVAL:,}"
 
 _ABLATIONS = {PLAIN: "plain", GRADIENT_ONLY: "robust-gradient", ENERGY_ONLY: "robust-energy"}
+_WAITING = {"longest_burst": MonitorSettings().longest_burst}
 _TUNING_SHARE, _TUNING_ROWS = 0.01, (3000, 10_000)
 
 
@@ -42,9 +45,12 @@ def methods_for(job: Job, plan: Plan) -> dict[str, Method]:
         return partial(_run_tuned, name, dict(fixed or {}), start, plan.tuning_trials)
 
     if job.is_ablation:
-        return {name: tuned("RRBMDD", PRESETS[preset]) for name, preset in _ABLATIONS.items()}
-    methods = {name: tuned(name) for name in BASELINES} | {RRBM_DD: tuned("RRBMDD")}
+        return {
+            name: tuned("RRBMDD", PRESETS[preset] | _WAITING) for name, preset in _ABLATIONS.items()
+        }
+    methods = {name: tuned(name) for name in BASELINES} | {RRBM_DD: tuned("RRBMDD", _WAITING)}
     if job.budget == ALL_LABELS:
+        methods[HASTY] = tuned("RRBMDD")
         literal = dict(PRESETS["literal"])
         methods[LITERAL] = tuned("RRBMDD", literal, delta=literal.pop("delta"))
         methods[DRIFTSIEVE] = lambda arena: (run_sieved(arena), {})

@@ -60,7 +60,8 @@ def _set_up(plan: Plan, outcomes: Outcomes) -> Section:
         "leaves out the rows of adversarial concepts. RLR is the share of a method's own clean "
         "accuracy that it loses, so a method that is poor without any attack can have a good RLR. "
         f"The attack levels weigh {', '.join(f'{weight:g}' for weight in plan.weights)}. Each "
-        f"detector had up to {plan.tuning_trials} tuning trials in each run. The seed is {plan.seed}."
+        f"detector had up to {plan.tuning_trials} tuning trials in each run. "
+        f"The seed is {plan.seed}."
     )
     return Section("Set-up", [text, Table("streams", "The streams.", header, rows)])
 

@@ -9,7 +9,7 @@ from driftsieve.monitor.core import Monitor
 from driftsieve.streams.batch import Batch
 from driftsieve.streams.generators import LABEL
 
-STRIDE = 500
+STRIDE = 1000
 """The classifier learns, and is swapped, once in this many rows."""
 
 

@@ -37,7 +37,7 @@ class Ranking(NamedTuple):
     """Friedman's chi-squared, corrected for ties."""
     p_value: float
     critical_difference: float
-    """The Bonferroni-Dunn test: a method differs from the control if their mean ranks do by this."""
+    """Bonferroni-Dunn: a method differs from the control if their mean ranks do by this much."""
 
 
 def mean_ranks(scores: ArrayLike) -> NDArray[np.float64]:

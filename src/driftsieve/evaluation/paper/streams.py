@@ -26,6 +26,8 @@ MOST_CELLS = 250_000_000
 """A stream is held in memory, so a recorded one ends at this many values."""
 FULL_ATTACK_ROWS = 100_000
 """A shorter stream gets fewer adversarial concepts, so that they fill a quarter of it at most."""
+# Concepts that touched would be one attack of another length.
+_SLOT_ROWS = 4 * BURST_ROWS
 
 
 @dataclass(frozen=True)
@@ -165,7 +167,8 @@ def expose(
         steps = attacker.integers(1, stream.classes, len(kept))
         steps *= attacker.random(len(kept)) < flips
         shown = replace(shown, labels=(shown.labels + steps) % stream.classes)
-    places = attacker.permutation(rows // BURST_ROWS) * BURST_ROWS
+    places = attacker.permutation(rows // _SLOT_ROWS) * _SLOT_ROWS
+    places += attacker.integers(_SLOT_ROWS - BURST_ROWS)
     for start in places[: math.ceil(concepts * min(rows / FULL_ATTACK_ROWS, 1))].tolist():
         false_points, false_labels = _false_concept(stream, start, attacker)
         hit = slice(*np.searchsorted(kept, [start, start + BURST_ROWS]))

@@ -46,11 +46,13 @@ class Watcher:
 
 
 def machine_swaps(detector: RRBMDD, shown: Shown, stop: int) -> Iterator[Swap]:
-    """RRBM-DD watches the rows themselves, and has no warning."""
+    """RRBM-DD watches the rows themselves."""
     for start in range(0, stop, _ROWS_AT_ONCE):
         rows = slice(start, min(start + _ROWS_AT_ONCE, stop))
         alarms = detector.update_many(_units(shown, shown.points[rows]), shown.labels[rows])
-        yield from (Swap(start + alarm, start + alarm) for alarm in alarms.tolist())
+        yield from map(
+            Swap, (start + alarms).tolist(), (start + alarms - detector.warning_rows).tolist()
+        )
 
 
 def visible_units(shown: Shown) -> int:

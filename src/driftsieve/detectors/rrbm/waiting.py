@@ -1,0 +1,86 @@
+"""Waiting out adversarial concepts: a shift is a warning, and an alarm only if it lasts."""
+
+from typing import Any
+
+import numpy as np
+
+from driftsieve.compiled import kernel
+from driftsieve.detectors.base import Indices, Records, Values
+from driftsieve.detectors.rrbm.granger import LEAST_PAST, keep_as_alarm, breaks_with_past
+from driftsieve.detectors.rrbm.trend import ErrorTrend
+from driftsieve.detectors.state import Arrays, record
+
+# `age` counts mini-batches from that of the warning, and is 0 outside one. `level` is the error
+# before the shift. `during` and `after` sum its excess while a burst could last, and from then on.
+_WARNING = record(age=np.int64, level=np.float64, during=np.float64, after=np.float64)
+LASTING_SHARE = 0.4
+"""The part of a shift that must remain. It is below a half, since the machine is relearning."""
+
+
+class WaitingTrend(ErrorTrend):
+    """After a shift it lets `patience` mini-batches pass, and looks at as many as had shifted."""
+
+    def __init__(self, patience: int, **limits: Any) -> None:
+        super().__init__(**limits)
+        self._patience, self._warning = patience, np.zeros(1, _WARNING)
+
+    def arrays(self) -> Arrays:
+        return super().arrays() | {"warning": self._warning}
+
+    def is_consistent(self) -> bool:
+        is_span_in_range = 0 <= self._tests["span"][0] <= len(self._history) - LEAST_PAST
+        return super().is_consistent() and bool(is_span_in_range)
+
+    @property
+    def warning_detected(self) -> bool:
+        return bool(self._warning["age"][0])
+
+    def _scan(self, errors: Values, widths: Indices, drifts: Indices) -> int:
+        held = self._state, self._tests, self._history, self._warning
+        return _scan(*held, errors, widths, *self._limits, self._patience, drifts, self.waits)
+
+
+@kernel
+def _scan(
+    states: Records,
+    tests: Records,
+    history: Values,
+    warnings: Records,
+    errors: Values,
+    widths: Indices,
+    critical: Values,
+    min_shift: float,
+    settling: int,
+    patience: int,
+    drifts: Indices,
+    waits: Indices,
+) -> int:
+    state, test, warning, found = states[0], tests[0], warnings[0], 0
+    for index in range(len(errors)):
+        state.drift = False
+        if not warning.age:
+            if breaks_with_past(
+                state, test, history, errors[index], widths[index], critical, min_shift
+            ):
+                warning.age, warning.during, warning.after = 1, 0.0, 0.0
+                warning.level = history[-test.span - LEAST_PAST : -test.span].mean()
+            continue
+        excess = (errors[index] - warning.level) * np.sign(test.shift)
+        if warning.age <= patience:
+            warning.during += excess / patience
+        else:
+            warning.after += excess / test.span
+        if warning.age < patience + test.span:
+            warning.age += 1
+            continue
+        if warning.after > LASTING_SHARE * max(abs(test.shift), warning.during):
+            keep_as_alarm(state, tests, settling)
+            drifts[found], waits[found] = index, warning.age
+            found += 1
+        else:
+            # Forget the burst, which would otherwise widen what counts as usual.
+            for slot in range(len(history) - 1, test.span - 1, -1):
+                history[slot] = history[slot - test.span]
+            state.usable -= test.span
+        warning.age = 0
+    return found
