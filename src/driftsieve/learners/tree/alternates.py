@@ -4,7 +4,15 @@ import math
 
 from driftsieve.compiled import lean_kernel
 from driftsieve.detectors.adwin import _scan as scan_window
-from driftsieve.learners.tree.nodes import NONE, Floats, Indices, Parts, new_leaf, release
+from driftsieve.learners.tree.nodes import (
+    NONE,
+    Floats,
+    Indices,
+    Parts,
+    new_leaf,
+    queue_offspring,
+    release,
+)
 
 CLOCK = 32
 """ADWIN looks for a change every so many rows, so it is shown that many at a time."""
@@ -54,10 +62,10 @@ def error_rate(tree: Parts, index: int) -> float:
 
 @lean_kernel
 def start_alternate(tree: Parts, index: int) -> None:
-    """Start afresh beside a node. In a full tree, the other nodes' alternates make way."""
+    """Start afresh beside a node. In a full tree, an alternate below the node makes way."""
     _drop_alternate(tree, index)
     if tree.trunk[0].free == NONE:
-        _drop_an_alternate(tree)
+        _drop_alternate_below(tree, index)
     if tree.trunk[0].free != NONE:
         tree.nodes[index].alternate = new_leaf(tree)
 
@@ -100,8 +108,12 @@ def _drop_alternate(tree: Parts, index: int) -> None:
 
 
 @lean_kernel
-def _drop_an_alternate(tree: Parts) -> None:
-    for index in range(len(tree.nodes)):
-        if tree.nodes[index].alternate != NONE:
-            _drop_alternate(tree, index)
+def _drop_alternate_below(tree: Parts, top: int) -> None:
+    # Never one from above: after a drift, the many low nodes would starve the few that matter.
+    index = last = top
+    while tree.nodes[index].alternate == NONE:
+        last = queue_offspring(tree, index, last)
+        if index == last:
             return
+        index = tree.nodes[index].next_free
+    _drop_alternate(tree, index)

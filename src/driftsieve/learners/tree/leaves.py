@@ -21,6 +21,8 @@ from driftsieve.learners.tree.nodes import (
 # Added to the log of every density, so that a class with no value of a feature is far behind.
 _SEEN = 50.0
 _SHARPEST = 1e60
+# Without a limit, a value that fits no class would drown what the other features say.
+_GREATEST_SURPRISE = 1000.0
 # Products of more probabilities than this could underflow.
 _LONGEST_PRODUCT = 24
 
@@ -80,7 +82,8 @@ def bayes_class(tree: Parts, leaf: int, row: Floats, scores: Floats, odds: Float
                 log_height = moments[feature, LOG_HEIGHT]
                 for label in range(classes):
                     offset = value - mean[label]
-                    scores[label] += log_height[label] - sharpness[label] * offset * offset
+                    surprise = sharpness[label] * offset * offset
+                    scores[label] += log_height[label] - min(surprise, _GREATEST_SURPRISE)
         elif value < layout.categories:
             tallies = tree.tallies[leaf, layout.first_tally + int(value)]
             counts, categories = moments[feature, COUNT], float(layout.categories)

@@ -12,7 +12,8 @@ from driftsieve.compiled import kernel
 from driftsieve.detectors.parameters import number, probability, whole
 from driftsieve.errors import InputError
 from driftsieve.learners.tree.nodes import NONE, Floats, Indices
-from driftsieve.learners.tree.rows import LARGEST_VALUE, run, wants_nodes
+from driftsieve.learners.tree.restoring import checked
+from driftsieve.learners.tree.rows import LARGEST_VALUE, MAIN_SHARE, run, wants_nodes
 from driftsieve.learners.tree.storage import Storage
 from driftsieve.streams.encoding import MAX_CLASSES, MAX_INPUTS
 
@@ -45,8 +46,8 @@ class HoeffdingAdaptiveTree:
     """
 
     nominal: Sequence[int] = ()
-    grace_period: int = 200
-    delta: float = 1e-7
+    grace_period: int = 150
+    delta: float = 1e-5
     tau: float = 0.05
     max_bytes: int = 64 << 20
     storage: Storage = field(default_factory=Storage, repr=False)
@@ -61,6 +62,7 @@ class HoeffdingAdaptiveTree:
         self.max_bytes = whole("max_bytes", self.max_bytes, 1)
         if self.format != _FORMAT:
             raise InputError(f"the tree has format {self.format}; this release reads {_FORMAT}")
+        self.storage = checked(self.storage, self.nominal)
 
     @property
     def nodes(self) -> int:
@@ -101,14 +103,15 @@ class HoeffdingAdaptiveTree:
 
     def _make_room(self, point: Floats, label: int) -> None:
         point = np.where(np.abs(point) <= LARGEST_VALUE, point, np.nan)
-        storage = self.storage.widened(point, label, self.nominal)
-        nodes, most_nodes = len(storage.nodes), storage.most_nodes(self.max_bytes)
-        branches = storage.children.shape[1]
+        # One node is widened first, so that a tree that would not fit is cut back beforehand.
+        sample = self.storage.first_node().widened(point, label, self.nominal)
+        most_nodes, branches = sample.most_nodes(self.max_bytes), sample.children.shape[1]
+        storage, nodes = self.storage, len(self.storage.nodes)
         if nodes > most_nodes:
-            storage = storage.resized(most_nodes, most_nodes * 3 // 4)
+            storage = storage.resized(most_nodes, int(MAIN_SHARE * most_nodes))
         elif wants_nodes(storage.used, nodes, branches, most_nodes):
             storage = storage.resized(min(nodes * 3 // 2 + 4 * branches, most_nodes), nodes)
-        self.storage = storage
+        self.storage = storage.widened(point, label, self.nominal)
 
     def _checked_points(self, points: ArrayLike) -> Floats:
         try:

@@ -92,22 +92,30 @@ def forget_errors(tree: Parts, index: int) -> None:
 
 
 @lean_kernel
+def queue_offspring(tree: Parts, index: int, last: int) -> int:
+    """Chain a node's alternate and children after `last`, and return the new end of the chain.
+
+    The links are those of the list of unused nodes, which a node in use has to spare.
+    """
+    for branch in range(-1, tree.children.shape[1]):
+        other = tree.nodes[index].alternate if branch < 0 else tree.children[index, branch]
+        if other != NONE:
+            tree.nodes[last].next_free = other
+            last = other
+    return last
+
+
+@lean_kernel
 def release(tree: Parts, top: int) -> None:
     """Give back a node with everything below and beside it."""
     trunk = tree.trunk[0]
-    # The nodes that wait their turn are chained as they will be in the list of unused ones.
     index = last = top
     while True:
-        node = tree.nodes[index]
-        for branch in range(-1, tree.children.shape[1]):
-            other = node.alternate if branch < 0 else tree.children[index, branch]
-            if other != NONE:
-                tree.nodes[last].next_free = other
-                last = other
+        last = queue_offspring(tree, index, last)
         trunk.used -= 1
         if index == last:
             break
-        index = node.next_free
+        index = tree.nodes[index].next_free
     tree.nodes[last].next_free = trunk.free
     trunk.free = top
 

@@ -29,7 +29,7 @@ LARGEST_VALUE = 1e100
 """Anything larger counts as missing, since its square could overflow."""
 
 # The rest of the nodes are kept for alternates, so that a full tree still adapts.
-_MAIN_SHARE = 0.75
+MAIN_SHARE = 0.75
 
 
 class _Space(NamedTuple):
@@ -128,7 +128,7 @@ def _learn(tree: Parts, rules: Rules, label: int, space: _Space) -> int:
         due = note_error(tree, index, answer != label)
         rose = due and error_rose(tree, index, space.errors, space.marks)
         if node.feature == NONE:
-            _grow(tree, rules, index, label, int(_MAIN_SHARE * rules.most_nodes), space)
+            _grow(tree, rules, index, label, int(MAIN_SHARE * rules.most_nodes), space)
             return answer
         if rose:
             start_alternate(tree, index)

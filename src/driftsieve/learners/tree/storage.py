@@ -1,4 +1,4 @@
-"""The arrays of a tree: how they start, grow, shrink to fit, and are checked when restored."""
+"""The arrays of a tree: how they start, grow, and shrink to fit."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
@@ -34,6 +34,12 @@ def _leaves(count: int) -> Records:
     return nodes
 
 
+def first_tallies(categories: Indices, nominal: Collection[int]) -> Indices:
+    """Where each feature's categories start among those of all features."""
+    is_nominal = np.isin(np.arange(len(categories)), list(nominal))
+    return np.where(is_nominal, categories.cumsum() - categories, NONE)
+
+
 @dataclass(eq=False)
 class Storage:
     """The fields of `Parts`, which says what they hold. They start as one empty leaf."""
@@ -53,7 +59,10 @@ class Storage:
         return Parts(**vars(self))
 
     def copy(self) -> Self:
-        return type(self)(*(array.copy() for array in self.parts()))
+        return type(self)(**{name: array.copy() for name, array in vars(self).items()})
+
+    def first_node(self) -> Self:
+        return replace(self, **{name: getattr(self, name)[:1] for name in _FOR_EACH_NODE})
 
     @property
     def used(self) -> int:
@@ -73,7 +82,7 @@ class Storage:
                 order += [child for child in children[order[done]] if child != NONE]
                 done += 1
             if len(order) > len(self.nodes):
-                raise ValueError("its nodes do not form a tree")
+                break  # A damaged tree, with a loop.
             order += [alternates[node] for node in order[first:] if alternates[node] != NONE]
         return order
 
@@ -81,12 +90,11 @@ class Storage:
         """With room for a row's class, features and categories. Missing values are NaN."""
         present, known = np.flatnonzero(~np.isnan(point)), len(self.features)
         features = np.zeros(max(known, present.max(initial=NONE) + 1), FEATURE)
-        is_nominal = np.isin(np.arange(len(features)), list(nominal))
         before = np.pad(self.features["categories"], (0, len(features) - known))
-        categories, shown = before.copy(), present[is_nominal[present]]
+        categories, shown = before.copy(), present[np.isin(present, list(nominal))]
         categories[shown] = np.maximum(before[shown], point[shown] + 1)
         features["categories"] = categories
-        features["first_tally"] = np.where(is_nominal, categories.cumsum() - categories, NONE)
+        features["first_tally"] = first_tallies(categories, nominal)
         gaps = np.repeat(before.cumsum(), categories - before)
         classes = (0, max(label + 1 - self.class_counts.shape[1], 0))
         branches = (0, max(categories.max(initial=0) - self.children.shape[1], 0))
@@ -105,9 +113,9 @@ class Storage:
         order = np.array(self.in_use())
         if len(order) > kept:
             # Siblings are neighbours in the order, and go together.
-            cut_parents = np.isin(self.children[order], order[kept:]).any(axis=1)
-            order = order[:kept]
-            order = order[~np.isin(order, self.children[order[cut_parents[:kept]]])]
+            order, lost = order[:kept], order[kept:]
+            families = self.children[order]
+            order = order[~np.isin(order, families[np.isin(families, lost).any(axis=1)])]
         # The last entry is what NONE indexes.
         renumbered = np.full(len(self.nodes) + 1, NONE)
         renumbered[order] = np.arange(len(order))
