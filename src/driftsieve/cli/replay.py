@@ -35,8 +35,8 @@ def _attack(text: str) -> "Attack":
 
 def _open(
     stream: str, options: dict[str, Any], given: Callable[[str], bool], stack: ExitStack
-) -> tuple[Any, str | None]:
-    """The stream's batches, and the name of its label."""
+) -> tuple[Any, str]:
+    """The stream's batches, and the name of its label, which a file needs only for attacks."""
     from driftsieve.streams.benchmarks import Real, find_benchmark, open_benchmark
     from driftsieve.streams.files import open_stream
     from driftsieve.streams.generators import LABEL, GeneratedStream
@@ -56,7 +56,7 @@ def _open(
         reading = {name: options[name] for name in ("delimiter", "header", "encoding")}
         file = stack.enter_context(open_stream(Path(stream), **reading))
         file.require(*filter(None, [label, *options["keep"]]))
-        return file, label
+        return file, label or ""
     if label not in (None, LABEL):
         kind = "generator" if generated else "benchmark"
         raise click.UsageError(f"A {kind}'s label is called {LABEL!r}, not {label!r}.")

@@ -149,5 +149,5 @@ def _categories(numbers: Points) -> pa.Array:
     """`v0` to `v9`, written straight into Arrow's buffers."""
     text = np.full(2 * len(numbers), ord("v"), np.uint8)
     text[1::2] = numbers.astype(np.uint8) + ord("0")
-    ends = np.arange(0, len(text) + 1, 2, np.int32)
+    ends = np.arange(0, len(text) + 1, 2, dtype=np.int32)
     return pa.StringArray.from_buffers(len(numbers), pa.py_buffer(ends), pa.py_buffer(text))
