@@ -2,6 +2,7 @@
 
 from driftsieve.detectors.adwin import ADWIN
 from driftsieve.detectors.base import ScalarDetector, WarningDetector
+from driftsieve.detectors.crowding import Crowding
 from driftsieve.detectors.ddm import DDM
 from driftsieve.detectors.ecdd import ECDD
 from driftsieve.detectors.eddm import EDDM
@@ -29,6 +30,7 @@ __all__ = [
     "RDDM",
     "RRBMDD",
     "WSTD",
+    "Crowding",
     "MannWhitneyU",
     "PageHinkley",
     "ScalarDetector",
