@@ -21,7 +21,8 @@ def test_the_simplex_method_agrees_with_scipy(size, constraints):
     cost = rng.integers(-2, 3, (30, size)).astype(float)
     matrix = rng.integers(-2, 3, (30, constraints, size)).astype(float)
     offset = rng.uniform(-0.4, 1.5, (30, constraints)).round(1) - matrix.sum(2) / 2
-    point, prices = (part.numpy() for part in minimise(*map(torch.tensor, (cost, matrix, offset))))
+    programs = map(torch.tensor, (cost, np.full(30, -5.0), matrix, offset))
+    point, prices = (part.numpy() for part in minimise(*programs))
     assert (prices >= 0).all()
     reduced = cost - np.einsum("nm,nmd->nd", prices, matrix)
     dual = reduced.clip(max=0).sum(1) - (prices * offset).sum(1)
@@ -32,8 +33,8 @@ def test_the_simplex_method_agrees_with_scipy(size, constraints):
                 [answer.fun] * 2, abs=1e-6
             )
             assert (matrix[index] @ point[index] + offset[index] >= -1e-9).all()
-        elif cost[index].any():
-            assert dual[index] > np.abs(cost[index]).sum()
+        else:
+            assert dual[index] > 5 + np.abs(cost[index]).sum()
 
 
 @pytest.mark.parametrize("widths", [(20, 2), (20, 12, 2), (8, 8, 8, 8, 2)], ids=str)

@@ -128,3 +128,14 @@ def test_one_output_is_one_class_as_layers_and_two_classes_as_a_module():
     lone = epsilon_star_of_layers(layers, x)
     assert (lone.epsilon == GRID[-1]).all() and lone.exact.all()
     np.testing.assert_allclose(epsilon_star(sequential(layers), x).epsilon, [0.099, 0.199])
+
+
+@pytest.mark.parametrize("widths", [(5, 6, 8, 2), (5, 3, 8, 3), (4, 8, 5, 8, 3)], ids=str)
+def test_small_networks_are_exact_at_any_radius(widths):
+    # At large radii every ReLU can switch, and margins lie on wide plateaus just above zero.
+    rng = np.random.default_rng(widths)
+    for _ in range(10):
+        layers, x = random_layers(rng, widths), rng.random((4, widths[0]))
+        result = epsilon_star_of_layers(layers, x, witnesses=True)
+        assert result.exact.all()
+        assert_witnessed(result, layers, x)

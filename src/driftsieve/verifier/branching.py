@@ -18,7 +18,7 @@ from driftsieve.verifier.balls import Balls, Bracket, where_true
 from driftsieve.verifier.bounds import Box, lower_bound
 from driftsieve.verifier.domains import Domains, losses, split, trim
 from driftsieve.verifier.intervals import relax
-from driftsieve.verifier.leaves import decide
+from driftsieve.verifier.leaves import MOST_SWITCHING, solve_exactly
 from driftsieve.verifier.multipliers import tune
 from driftsieve.verifier.network import Network
 
@@ -118,17 +118,21 @@ class Proof:
         network, domains = self.network, batch.domains
         low, high = domains.input_edges(network)
         worst = Box.between(low, high).corner(batch.slope).clamp_(low, high)
-        refuted = self._try(domains, worst)
+        refuted = self._try(domains.owner, worst)
         if not network.hidden:  # The bound was exact, and there is nothing to split.
             self.allowance[domains.owner] = -1
             return None
         loss = losses(network, domains, batch.pull)
         is_open = torch.ones_like(domains.owner, dtype=torch.bool)
-        is_leaf = loss.amax(1) == 0
+        # A linear program costs more the larger the network is. It pays where subgradient steps
+        # stall, which shows as a growing crowd of domains.
+        switching = loss.sign().sum(1)
+        is_crowded = domains.owner.bincount().index_select(0, domains.owner) > network.units // 2
+        is_due = switching <= is_crowded * MOST_SWITCHING
         if refuted is not None:
-            is_leaf &= ~refuted
-        if (rows := where_true(is_leaf)).numel():
-            is_open[rows], refuted = self._finish(domains, rows, refuted)
+            is_due &= ~refuted
+        if (rows := where_true(is_due)).numel():
+            is_open[rows], refuted = self._solve(domains, rows, switching[rows] == 0, refuted)
         trim(network, domains, batch.value, batch.slope)
 
         # A domain whose ball has just shrunk is bounded again before it is cut.
@@ -150,34 +154,34 @@ class Proof:
             refuted = None if refuted is None else refuted.index_select(0, kept)
         return split(network, domains, loss, refuted)
 
-    def _finish(
-        self, domains: Domains, rows: Tensor, refuted: Tensor | None
+    def _solve(
+        self, domains: Domains, rows: Tensor, is_leaf: Tensor, refuted: Tensor | None
     ) -> tuple[Tensor, Tensor | None]:
-        """Decide the leaves at `rows`: which of them stay open, and the new `refuted`."""
-        leaves = domains.take(rows)
-        proved, worst = decide(self.network, leaves)
-        if proved.all():
-            return ~proved, refuted
-        low, high = leaves.input_edges(self.network)
-        leaves, worst = leaves.take(where_true(~proved)), worst.clamp_(low, high)[~proved]
-        found = self._try(leaves, worst)
-        # A margin within rounding of zero can be neither proved nor refuted.
-        self.allowance[leaves.owner if found is None else leaves.owner[~found]] = -1
-        if found is not None:
-            is_new = torch.isin(domains.owner, leaves.owner[found])
+        """Solve the domains at `rows`: which of them stay open, and the new `refuted`."""
+        solved = solve_exactly(self.network, domains.take(rows))
+        is_open = ~solved.is_proved
+        if not is_open.any():
+            return is_open, refuted
+        domains.alpha[rows], domains.beta[rows] = solved.alpha, solved.beta
+        owner, is_leaf = domains.owner[rows[is_open]], is_leaf[is_open]
+        if (found := self._try(owner, solved.worst[is_open])) is not None:
+            is_leaf &= ~found
+            is_new = torch.isin(domains.owner, owner[found])
             refuted = is_new if refuted is None else refuted | is_new
-        return ~proved, refuted
+        # A margin within rounding of zero can be neither proved nor refuted.
+        self.allowance[owner[is_leaf]] = -1
+        return is_open, refuted
 
-    def _try(self, domains: Domains, inputs: Tensor) -> Tensor | None:
+    def _try(self, owner: Tensor, inputs: Tensor) -> Tensor | None:
         """Try an input of each domain as a witness. Which domains' points were refuted, if any."""
-        network, owner = self.network, domains.owner
+        network = self.network
         probe = Probe.at(network, inputs, self.balls.predicted.index_select(0, owner))
         hits = where_true(probe.changed)
         if hits.numel() == 0:
             return None
-        first = torch.full_like(self.level, domains.size)
+        first = torch.full_like(self.level, owner.numel())
         first.scatter_reduce_(0, owner.index_select(0, hits), hits, "amin")
-        is_refuted = first < domains.size
+        is_refuted = first < owner.numel()
         rows = where_true(is_refuted)
         balls, inputs = self.balls.take(rows), inputs.index_select(0, first.index_select(0, rows))
         pull_in(network, self.bracket, rows, balls, inputs, self.level.index_select(0, rows))

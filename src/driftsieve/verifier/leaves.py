@@ -1,43 +1,116 @@
-"""Decide the domains in which no ReLU can switch. There the network is linear."""
+"""Bound domains with few switching ReLUs by a linear program. With none, that decides them.
+
+The variables are the inputs and the outputs of the switching ReLUs, each counted from 0 to 1
+across its interval. The solver's multipliers become an alpha and a beta like any other, so the
+usual bound is the proof.
+"""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from driftsieve.verifier.bounds import upper_line
 from driftsieve.verifier.domains import Domains
 from driftsieve.verifier.intervals import relax
 from driftsieve.verifier.multipliers import bound_with
-from driftsieve.verifier.network import Network
+from driftsieve.verifier.network import TINY, Network
 from driftsieve.verifier.simplex import minimise
+
+MOST_SWITCHING = 24
 
 _CPU_TABLE_SIZE = 2**20
 _GPU_TABLE_SIZE = 2**26
 
 
-def decide(network: Network, leaves: Domains) -> tuple[Tensor, Tensor]:
-    """For each leaf, whether it is proved safe, and the input at which its margin is least."""
-    size = _GPU_TABLE_SIZE if leaves.low.is_cuda else _CPU_TABLE_SIZE
-    block = max(size // ((network.units + network.inputs) * network.inputs), 1)
-    rows = torch.arange(leaves.size, device=leaves.low.device).split(block)
-    proved, worst = zip(*[_decide_block(network, leaves.take(part)) for part in rows], strict=True)
-    return torch.cat(proved), torch.cat(worst)
+class Solved(NamedTuple):
+    is_proved: Tensor
+    worst: Tensor
+    """The input at which the relaxed margin is least."""
+    alpha: Tensor
+    beta: Tensor
 
 
-def _decide_block(network: Network, leaves: Domains) -> tuple[Tensor, Tensor]:
-    low, high = leaves.input_edges(network)
-    is_on = (leaves.sum_edges(network)[0] >= 0).double()
-    # Every sum as an affine function of the place in the box, counted from 0 to 1.
-    slope, value = torch.diag_embed(high - low), low
-    slopes, values = [], []
-    for layer, switch in zip(network.hidden, is_on.split(network.widths, 1), strict=True):
-        slopes.append(slope @ layer.weight.T)
-        values.append(layer(value))
-        slope, value = slopes[-1] * switch.unsqueeze(1), values[-1] * switch
-    cost = (slope * leaves.margin_weight.unsqueeze(1)).sum(2)
-    sign = 2 * is_on - 1
-    point, multipliers = minimise(
-        cost, torch.cat(slopes, 2).mT * sign.unsqueeze(2), torch.cat(values, 1) * sign
+def solve_exactly(network: Network, domains: Domains) -> Solved:
+    size = _GPU_TABLE_SIZE if domains.low.is_cuda else _CPU_TABLE_SIZE
+    variables = network.inputs + MOST_SWITCHING
+    block = max(size // ((network.units + 2 * variables) * variables), 1)
+    rows = torch.arange(domains.size, device=domains.low.device).split(block)
+    blocks = [_solve_block(network, domains.take(part)) for part in rows]
+    return Solved(*[torch.cat(parts) for parts in zip(*blocks, strict=True)])
+
+
+def _solve_block(network: Network, domains: Domains) -> Solved:
+    low, high = domains.sum_edges(network)
+    chord, lift = upper_line(low, high)
+    is_on, is_switching = (low >= 0).double(), lift.sign()
+    # For each domain, which of its extra variables belongs to which ReLU.
+    ranks = is_switching.cumsum(1)
+    slots = torch.arange(1, int(ranks.max()) + 1, device=low.device).unsqueeze(1)
+    owns = (ranks.unsqueeze(1) == slots) * is_switching.unsqueeze(1)
+    sums, outputs = _affine_forms(network, domains, is_on, owns * high.unsqueeze(1))
+
+    last = outputs[:, :, -network.widths[-1] :]
+    margin = (last * domains.margin_weight.unsqueeze(1)).sum(2)
+    # An output is at least its sum; where the two are one, it is at least 0.
+    from_below = outputs - sums * (1 - is_on).unsqueeze(1)
+    from_above = sums * chord.unsqueeze(1) - outputs
+    from_above[:, -1] += lift
+    constraints = torch.cat([from_below, from_above @ owns.mT], 2)
+    point, prices = minimise(
+        margin[:, :-1],
+        margin[:, -1] + domains.margin_bias,
+        constraints[:, :-1].mT,
+        constraints[:, -1],
     )
-    # The solver's multipliers are a beta like any other, so the usual bound is the proof.
-    relaxation = relax(network, leaves.low, leaves.high, thorough=False)
-    bound = bound_with(network, leaves, relaxation, is_on, -sign * multipliers)
-    return (bound.value > 0) | leaves.is_empty, low.lerp(high, point)
+
+    below, above = prices.tensor_split([low.shape[1]], 1)
+    wanted = below - chord * (above.unsqueeze(2) * owns).sum(1)
+    alpha, beta = _parameters(network, domains, wanted, is_on, chord, is_switching)
+    relaxation = relax(network, domains.low, domains.high, thorough=False)
+    is_proved = bound_with(network, domains, relaxation, alpha, beta).value > 0
+    least, most = domains.input_edges(network)
+    worst = least.lerp(most, point[:, : network.inputs]).clamp_(least, most)
+    return Solved(is_proved | domains.is_empty, worst, alpha, beta)
+
+
+def _affine_forms(
+    network: Network, domains: Domains, is_on: Tensor, free: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Every ReLU's sum and output, as a row for each variable and a last row for the constant."""
+    low, high = domains.input_edges(network)
+    unused = low.new_zeros(domains.size, free.shape[1], network.inputs)
+    output = torch.cat([torch.diag_embed(high - low), unused, low.unsqueeze(1)], 1)
+    sums, outputs = [], []
+    for layer, switch, own in zip(
+        network.hidden, is_on.split(network.widths, 1), free.split(network.widths, 2), strict=True
+    ):
+        total = output @ layer.weight.T
+        total[:, -1] += layer.bias
+        output = total * switch.unsqueeze(1)
+        output[:, network.inputs : -1] += own
+        sums.append(total)
+        outputs.append(output)
+    return torch.cat(sums, 2), torch.cat(outputs, 2)
+
+
+def _parameters(
+    network: Network,
+    domains: Domains,
+    price: Tensor,
+    is_on: Tensor,
+    chord: Tensor,
+    is_switching: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """The alpha and beta under which each ReLU's sum has the `price` that the solver gave it."""
+    beta = price * (1 - is_switching) * (1 - 2 * is_on)
+    pull = domains.margin_weight
+    alphas: list[Tensor] = []
+    parts = [each.split(network.widths, 1) for each in (price, beta, chord, is_switching)]
+    for layer, wanted, multiplier, upper, switching in reversed(
+        list(zip(network.hidden, *parts, strict=True))
+    ):
+        alpha = (wanted / pull.clamp(min=TINY)).clamp_(0, 1).where(switching > 0, upper)
+        pull = (pull * upper.where(pull < 0, alpha) + multiplier) @ layer.weight
+        alphas.insert(0, alpha)
+    return torch.cat(alphas, 1), beta

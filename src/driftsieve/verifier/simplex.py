@@ -1,6 +1,6 @@
 """Many small linear programs at once, by the dual simplex method.
 
-Each minimises `cost @ y` over the unit cube, subject to `matrix @ y + offset >= 0`. Callers check
+Each minimises `base + cost @ y` over the unit cube, where `matrix @ y + offset >= 0`. Callers check
 the answers for themselves, so rounding here can cost a proof but cannot forge one.
 """
 
@@ -26,10 +26,10 @@ class Solution(NamedTuple):
     """One for each constraint, and never negative."""
 
 
-def minimise(cost: Tensor, matrix: Tensor, offset: Tensor) -> Solution:
-    """Solve each program of a batch: `cost` is (n, d), `matrix` (n, m, d) and `offset` (n, m)."""
+def minimise(cost: Tensor, base: Tensor, matrix: Tensor, offset: Tensor) -> Solution:
+    """Solve each program of a batch: the shapes are (n, d), (n,), (n, m, d) and (n, m)."""
     programs, constraints, size = matrix.shape
-    cost_scale = cost.abs().sum(1, keepdim=True).clamp_(min=TINY)
+    cost_scale = cost.abs().sum(1).add_(base.abs()).clamp_(min=TINY).unsqueeze(1)
     row_scale = matrix.abs().sum(2).add_(offset.abs()).clamp_(min=TINY)
     # Count each coordinate from its cheaper end, so that the origin is the best corner.
     flipped = (cost < 0).to(cost.dtype)
