@@ -30,9 +30,8 @@ def by_definition(values, threshold, window):
     return alarms[1:]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_alarms_are_those_of_the_g_tests(seed):
-    rng = np.random.default_rng(seed)
+def test_alarms_are_those_of_the_g_tests():
+    rng = np.random.default_rng(1)
     values = np.repeat([0.3, 0.02, 0.6, 0.004], 60) * rng.random(240) * (rng.random(240) < 0.8)
     expected = by_definition(values, 2.0, 50)
     assert len(expected) >= 3

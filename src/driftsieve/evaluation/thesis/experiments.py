@@ -35,18 +35,19 @@ def run_job(job: Job, *, quick: bool) -> plan.Outcome:
     rows = stream.rows(job.seed, after=plan.LONG_DELAY, noise=job.noise)
     layers = train(rows, stream.widths, FURTHER_RECIPE, job.seed, _FEW_STARTS)[0].layers
     if job.experiment == "distributions":
-        points, labels = (part[TRAINING_ROWS:] for part in rows)
+        points, labels = rows.points[TRAINING_ROWS:], rows.labels[TRAINING_ROWS:]
         epsilon, wrong = distances(layers, points).epsilon, predict(layers, points) != labels
         return Distances(epsilon.round(3).tolist(), labels.tolist(), wrong.tolist())
 
     signals = measure(layers, rows)
+    phase = np.random.default_rng([job.seed, *job.stream.encode()]).random()
     steady_alarms = {}
     if job.stream in plan.FIRST_OF_CONTEXT.values():
         steady = stream.rows(job.seed, FIRST_WATCHED + plan.STEADY_ROWS, 0, job.noise)
-        alarms = _further_alarms(measure(layers, steady), job.seed)
+        alarms = _further_alarms(measure(layers, steady), phase)
         steady_alarms = {name: len(each) for name, each in alarms.items()}
     return Further(
-        {name: score(each) for name, each in _further_alarms(signals, job.seed).items()},
+        {name: score(each) for name, each in _further_alarms(signals, phase).items()},
         steady_alarms,
         {rule: methods.learned_threshold(rule, signals)[0] for rule in methods.RULES},
         (signals.wrong[TRAINING_ROWS:DRIFT_ROW].mean(), signals.wrong[DRIFT_ROW:].mean()),
@@ -55,19 +56,23 @@ def run_job(job: Job, *, quick: bool) -> plan.Outcome:
     )
 
 
-def _further_alarms(signals: Signals, seed: int) -> dict[str, Indices]:
+def _further_alarms(signals: Signals, phase: float) -> dict[str, Indices]:
     alarms = {name: method(signals) for name, method in methods.FURTHER_PAIRS.items()}
     for rule, words in methods.RULES.items():
         alarms[f"Threshold by {words}, epsilon*"] = methods.learned_threshold(rule, signals)[1]
     for interval in (1000, plan.LONG_DELAY):
-        alarms[f"Every {interval:,} rows"] = methods.clock(interval, seed, len(signals.wrong))
+        alarms[f"Every {interval:,} rows"] = methods.clock(interval, phase, len(signals.wrong))
     return alarms
 
 
 def _search(stream: Stream, seed: int, epochs: tuple[int, ...]) -> Search:
     rows = stream.rows(seed)
-    start = train(rows, stream.widths, RECIPES[stream.first_context, seed], seed, STARTS)[0].start
-    return Search(list(networks.grid_search(rows, stream.widths, start, seed, epochs).items()))
+    trained = train(rows, stream.widths, RECIPES[stream.first_context, seed], seed, STARTS)
+    first, second = (
+        networks.grid_search(rows, stream.widths, network.start, seed + index, epochs)
+        for index, network in enumerate(trained[:2])
+    )
+    return Search([(recipe, first[recipe], second[recipe]) for recipe in first])
 
 
 def _rerun(stream: Stream, seed: int, starts: int) -> Rerun:

@@ -103,11 +103,9 @@ def learned_threshold(rule: str, signals: Signals) -> tuple[float | None, Indice
     return detector.threshold, alarms
 
 
-def clock(interval: int, seed: int, rows: int) -> Indices:
-    """The floor: an alarm at fixed intervals, from a random row on."""
-    return np.arange(
-        FIRST_WATCHED + np.random.default_rng([seed, 7]).integers(interval), rows, interval
-    )
+def clock(interval: int, phase: float, rows: int) -> Indices:
+    """The floor: an alarm at fixed intervals, the first after the share `phase` of one."""
+    return np.arange(FIRST_WATCHED + int(phase * interval), rows, interval)
 
 
 _TESTS: dict[str, Test] = {

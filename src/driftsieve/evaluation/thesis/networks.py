@@ -107,5 +107,4 @@ def grid_search(
 
 
 def _training_rows(rows: Rows) -> tuple[Floats, Labels]:
-    points, labels = (part[:TRAINING_ROWS] for part in rows)
-    return np.ascontiguousarray(points, np.float32), labels  # type: ignore[return-value]
+    return rows.points[:TRAINING_ROWS].astype(np.float32, "C"), rows.labels[:TRAINING_ROWS]

@@ -59,7 +59,8 @@ class Rerun(msgspec.Struct, tag=True):
 
 
 class Search(msgspec.Struct, tag=True):
-    scores: list[tuple[Recipe, float]]
+    scores: list[tuple[Recipe, float, float]]
+    """Each recipe's score, and its score from another random start."""
 
 
 class Further(msgspec.Struct, tag=True):

@@ -56,7 +56,7 @@ def _split(values: NDArray[np.float64], chosen: NDArray[np.bool_]) -> Pair:
 
 
 def _panels(figure: Figure, titles: list[str]) -> list[Axes]:
-    panels = list(figure.subplots(1, len(titles), sharey=True))
+    panels = list(figure.subplots(1, len(titles), sharex=True, sharey=True))
     for axes, title in zip(panels, titles, strict=True):
         axes.set_title(title, loc="left", fontsize=10)
         axes.set_xlabel("epsilon*")

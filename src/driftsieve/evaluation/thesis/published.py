@@ -62,7 +62,7 @@ _ROWS = {
         (387, 112, 0, 0, 0), (374, 94, 0, 0, 0), (209, 43, 0, 0, 0),
     ],
 }
-_OTHERS: dict[str, dict[str, tuple[int, ...]]] = dict.fromkeys(_ROWS, _SEA_FEATURES) | {
+_OTHERS = dict.fromkeys(_ROWS, _SEA_FEATURES) | {
     "SEA 7 to 9.5": _SEA_FEATURES | {"ADWIN, epsilon*": (876, 0, 0, 0, 4)},
     "Hyperplane": {
         "KSWIN, features": (222, 127, 11, 2, 1), "Mann-Whitney, features": (367, 159, 110, 84, 1),

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from driftsieve.evaluation.thesis import published
 from driftsieve.evaluation.thesis.methods import THESIS_PAIRS, Score
-from driftsieve.evaluation.thesis.plan import Job, Rerun, Search
+from driftsieve.evaluation.thesis.plan import Job, Rerun
 from driftsieve.evaluation.thesis.streams import BINARY
 from driftsieve.reports.study import Cell, Number, Section, Table
 
@@ -38,26 +38,6 @@ def rerun_sections(reruns: Mapping[Job, Rerun]) -> Iterator[Section]:
     )
     yield Section("Why they differ", list(_explanations(by_stream)))
     yield Section("Run times and time-outs", [_times(by_stream)])
-
-
-def search_section(searches: Mapping[Job, Search]) -> Section:
-    rows: list[list[Cell]] = []
-    for job, search in searches.items():
-        context, scores = BINARY[job.stream].first_context, dict(search.scores)
-        best, theirs = max(scores, key=scores.__getitem__), published.RECIPES[context, job.seed]
-        score = scores.get(theirs)
-        rank = None if score is None else 1 + sum(other > score for other in scores.values())
-        rows.append([context, str(job.seed), str(best), scores[best], str(theirs), score, rank])
-    header = ["Rows", "Seed", "Our best", "Its score", "The thesis's", "Its score here", "Its rank"]
-    return Section(
-        "The grid search",
-        [
-            "Batch size, epochs, optimiser and learning rate, scored by the mean Matthews "
-            "correlation over five folds of the training rows. A fold has 400 rows, so one more "
-            "error in all five costs about 0.001, and the winner among the best is chance.",
-            Table("grid search", f"The best of {len(scores)} settings", header, rows),
-        ],
-    )
 
 
 def _up(value: float) -> int:
@@ -118,7 +98,7 @@ def _comparison(stream: str, runs: Runs) -> Table:
 
 
 def _explanations(by_stream: Mapping[str, Runs]) -> Iterator[str | Table]:
-    outside: list[list[Cell]] = []
+    outside: dict[tuple[str, str, int, str | None], list[str]] = defaultdict(list)
     compared = 0
     for stream, runs in by_stream.items():
         for pair, given in published.FIGURES[stream].items():
@@ -128,13 +108,14 @@ def _explanations(by_stream: Mapping[str, Runs]) -> Iterator[str | Table]:
             ):
                 compared += 1
                 if not ends or not ends[0] <= figure <= ends[1]:
-                    outside.append([pair, name, stream, figure, _span(ends)])
+                    outside[pair, name, figure, _span(ends)].append(stream)
     yield (
-        f"Of the thesis's {compared} figures, {compared - len(outside)} lie within what the "
-        "network's random start explains. These do not."
+        f"Of the thesis's {compared} figures, {compared - sum(map(len, outside.values()))} lie "
+        "within what the network's random start explains. These do not."
     )
-    header = ["Detector, input", "Measure", "Stream", "Thesis", "Ours, over starts"]
-    yield Table("outside", "Figures beyond the starts", header, sorted(outside, key=str))
+    header = ["Detector, input", "Measure", "Thesis", "Ours, over starts", "Streams"]
+    listed: list[list[Cell]] = [[*found, ", ".join(streams)] for found, streams in outside.items()]
+    yield Table("outside", "Figures beyond the starts", header, sorted(listed, key=str))
     yield (
         "ADWIN is slower in the thesis because River 0.21.1, of the thesis's time, skipped the "
         "last bucket of each size when it looked for a cut. driftsieve's ADWIN matches today's "

@@ -51,9 +51,8 @@ class Stream:
     ) -> Rows:
         """`noise` is the share of labels, from the first row on, that become another class."""
         first, second = self.context(seed, False, before), self.context(seed, True, max(after, 1))
-        points, labels = (
-            np.concatenate([a, b[:after]]) for a, b in zip(first, second, strict=True)
-        )
+        points = np.concatenate([first.points, second.points[:after]])
+        labels = np.concatenate([first.labels, second.labels[:after]])
         classes = self.widths[-1]
         flip, other = np.random.default_rng([seed, 1]).random((len(labels), 2)).T
         shift = (flip < noise) * (1 + (other * (classes - 1)).astype(np.int64))

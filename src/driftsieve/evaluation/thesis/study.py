@@ -12,7 +12,8 @@ from driftsieve.evaluation.thesis import plan
 from driftsieve.evaluation.thesis.experiments import run_job
 from driftsieve.evaluation.thesis.further_sections import classes_section, noise_sections
 from driftsieve.evaluation.thesis.plots import distributions_section
-from driftsieve.evaluation.thesis.rerun_sections import rerun_sections, search_section
+from driftsieve.evaluation.thesis.rerun_sections import rerun_sections
+from driftsieve.evaluation.thesis.search_section import search_section
 from driftsieve.reports.study import Section, Study
 
 RESULTS = "thesis-results.jsonl"
