@@ -1,6 +1,8 @@
 """How many drifts RRBM-DD catches, and at what price in false alarms.
 
-    python benchmarks/rrbm_dd.py                  # the table in docs/detectors.md
+    python benchmarks/rrbm_dd.py                  # the table in docs/rrbm-dd.md
+    python benchmarks/rrbm_dd.py --variants
+    python benchmarks/rrbm_dd.py --speed
     python benchmarks/rrbm_dd.py --set robust_gradient=false --set alpha=1e-3
 
 The defaults were tuned on seeds 0 to 5, so measure on others.
@@ -8,14 +10,17 @@ The defaults were tuned on seeds 0 to 5, so measure on others.
 
 import argparse
 import json
+import time
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from driftsieve.detectors import RRBMDD
+from driftsieve.detectors.rrbm.detector import PRESETS
 from driftsieve.streams.batch import concat
 from driftsieve.streams.concepts import FAMILIES
 from driftsieve.streams.generators import LABEL, GeneratedStream
@@ -26,6 +31,11 @@ TOLERANCE = 3000
 CONDITIONS = {"clean": 0.0, "25% flips": 0.25}
 # From a random start, and out of step with the drifts, so that it hits them only by chance.
 FLOOR_INTERVAL = 7919
+VARIANTS = {f"preset `{name}`": parameters for name, parameters in PRESETS.items()} | {
+    "`longest_burst=400`": {"longest_burst": 400},
+    "`balance_classes=True`": {"balance_classes": True},
+}
+LABELLED_SHARE = 0.3
 
 
 @dataclass
@@ -61,11 +71,56 @@ def arrays(family: str, flips: float, seed: int) -> tuple[NDArray[np.float64], N
     return np.column_stack(columns), batch.column(LABEL).to_numpy()
 
 
+def print_variants(seeds) -> None:
+    tallies: dict[str, Tally] = defaultdict(Tally)
+    for flips, family, seed in product(CONDITIONS.values(), FAMILIES, seeds):
+        x, y = arrays(family, flips, seed)
+        for name, parameters in VARIANTS.items():
+            tallies[name].add(RRBMDD(seed=seed, **parameters).update_many(x, y))
+        labelled = np.random.default_rng(seed).random(ROWS) < LABELLED_SHARE
+        alarms = RRBMDD(seed=seed).update_many(x, y, labelled)
+        tallies[f"{LABELLED_SHARE:.0%} of the rows labelled"].add(alarms)
+    print("| Variant | Drifts caught | False alarms | Median delay, rows |\n|---|---|---|---|")
+    for name, tally in tallies.items():
+        print(f"| {name} | {tally.cells()} |")
+
+
+def print_speed() -> None:
+    """On Hyperplane, which has 10 features. The best of five passes."""
+    x, y = arrays("hyperplane", 0.05, 100)
+
+    def rate(parameters, rows: int, rows_a_call: int) -> str:
+        seconds = []
+        for _ in range(5):
+            detector, started = RRBMDD(**parameters), time.process_time()
+            for start in range(0, rows, rows_a_call):
+                if rows_a_call == 1:
+                    detector.update(x[start], y[start])
+                else:
+                    call = slice(start, start + rows_a_call)
+                    detector.update_many(x[call], y[call])
+            seconds.append(time.process_time() - started)
+        return f"{float(f'{rows / min(seconds):.3g}'):,.0f}"
+
+    print("| Rows per CPU-second | 10,000 a call | 100 a call | `update` |\n|---|---|---|---|")
+    for name, parameters in VARIANTS.items():
+        rates = (rate(parameters, *sizes) for sizes in ((ROWS, 10_000), (ROWS, 100), (5000, 1)))
+        print(f"| {name} | {' | '.join(rates)} |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seeds", type=int, nargs="+", default=range(100, 110))
     parser.add_argument("--set", action="append", default=[], metavar="PARAMETER=JSON")
+    parser.add_argument("--variants", action="store_true")
+    parser.add_argument("--speed", action="store_true")
     options = parser.parse_args()
+    if options.variants:
+        print_variants(options.seeds)
+    if options.speed:
+        print_speed()
+    if options.variants or options.speed:
+        return
     parameters = {name: json.loads(text) for name, text in (s.split("=") for s in options.set)}
 
     tallies: dict[tuple[str, str], Tally] = defaultdict(Tally)

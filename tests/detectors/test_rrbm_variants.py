@@ -1,7 +1,9 @@
 """RRBM-DD's presets, sparse labels and class weights."""
 
 import copy
+import json
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,7 +19,7 @@ from driftsieve.detectors.rrbm.literal import LiteralMachine, LiteralTrend
 from driftsieve.errors import InputError
 
 ROWS, CHANGE = 30_000, 15_000
-VARIANTS = PRESETS | {"balanced": {"balance_classes": True}}
+VARIANTS = PRESETS | {"balanced": {"balance_classes": True}, "waiting": {"longest_burst": 400}}
 
 
 def moving_class(seed=0, share=0.5):
@@ -37,7 +39,7 @@ def test_cuts_and_restarts_change_no_variant(name):
     x, y = moving_class()
     y[7777::9], x[::97, 3] = 2, np.nan
     cut, whole, alarms = RRBMDD(**VARIANTS[name]), RRBMDD(**VARIANTS[name]), []
-    for start, stop in pairwise([0, 1, 1234, 7780, 15_020, ROWS]):
+    for start, stop in pairwise([0, 1, 1234, 7780, 15_020, 15_300, ROWS]):
         alarms += (start + cut.update_many(x[start:stop], y[start:stop])).tolist()
         cut = RRBMDD.restore(cut.snapshot())
     assert alarms == whole.update_many(x, y).tolist() != []
@@ -57,8 +59,10 @@ def test_each_preset_is_another_machine():
 
 def test_the_default_snapshot_has_nothing_that_the_first_release_lacks():
     snapshot = RRBMDD(standardize=False).snapshot()
-    assert not {"delta", "balance_classes", "literal"} & set(snapshot["parameters"])
-    assert not {"class_counts", "trends"} & set(snapshot["arrays"])
+    assert not {"delta", "balance_classes", "literal", "longest_burst"} & set(
+        snapshot["parameters"]
+    )
+    assert not {"class_counts", "trends", "warning"} & set(snapshot["arrays"])
 
 
 def test_rows_without_a_label_keep_their_index_and_change_nothing():
@@ -154,3 +158,41 @@ def test_the_literal_granger_test_equals_statsmodels():
     assert trend.latest_test.f_statistic == pytest.approx(fit.fvalue)
     assert trend.latest_test.p_value == pytest.approx(fit.f_pvalue)
     assert alarms.tolist() == ([31] if fit.f_pvalue >= 0.05 else [])
+
+
+@pytest.mark.parametrize("seed", range(100, 103))
+def test_bursts_are_waited_out_and_a_drift_soon_after_one_is_not(seed):
+    x = np.random.default_rng(seed).normal(size=(ROWS, 6))
+    rows = np.arange(ROWS)
+    y = (x[rows, (rows >= CHANGE).astype(int)] > 0).astype(np.int64)
+    for start, length in (5010, 250), (9033, 400), (CHANGE - 1500, 250):
+        y[start : start + length] ^= 1
+    assert (RRBMDD().update_many(x, y) < CHANGE).sum() == 3
+
+    detector = RRBMDD(longest_burst=400)
+    assert not len(detector.update_many(x[:5300], y[:5300]))
+    assert detector.warning_detected
+    (alarm,) = 5300 + detector.update_many(x[5300:], y[5300:])
+    (wait,) = detector.warning_rows
+    assert CHANGE <= alarm - wait < CHANGE + 200
+    assert 400 < wait <= 800
+    assert not detector.warning_detected
+
+
+def test_the_literal_preset_cannot_wait():
+    with pytest.raises(InputError, match="no longest_burst"):
+        RRBMDD.preset("literal", longest_burst=400)
+
+
+@pytest.mark.parametrize("name", ["literal", "balanced", "waiting"])
+def test_a_stored_variant_carries_on(name):
+    with np.load(Path(__file__).parent / "traces" / "rrbm-variants-format-1.npz") as file:
+        arrays = {key.partition(".")[2]: file[key] for key in file if key.startswith(f"{name}.")}
+    header = json.loads(arrays.pop("header").item())
+    x = np.arange(9000)[:, None] * [37, 61] % [101, 103]
+    y = (x[:, 0] > 50) ^ (np.arange(9000) >= 5000) & (x[:, 1] > 30)
+    whole, resumed = RRBMDD(**header["parameters"]), RRBMDD.restore(header | {"arrays": arrays})
+    alarms = whole.update_many(x, y)
+    later = 5220 + resumed.update_many(x[5220:], y[5220:])
+    assert later.tolist() == alarms[alarms >= 5220].tolist()
+    assert resumed.reconstruction_errors == pytest.approx(whole.reconstruction_errors[104:], 1e-3)

@@ -83,7 +83,7 @@ def truncation_factor(loss: float, reach: float) -> float:
     variance, wrong, right = loss * (1 - loss), (1 - loss) ** 2, loss**2
     for _ in range(_FIXED_POINT_STEPS):
         chi = loss * wrong / (wrong + variance) + (1 - loss) * right / (right + variance)
-        variance *= chi / NORMAL_CHI
+        variance *= chi / float(NORMAL_CHI)
     scale, centre = reach * math.sqrt(variance), loss
     for _ in range(_FIXED_POINT_STEPS):
         centre += loss * min(1 - centre, scale) - (1 - loss) * min(centre, scale)

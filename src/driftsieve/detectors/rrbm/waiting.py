@@ -6,7 +6,7 @@ import numpy as np
 
 from driftsieve.compiled import kernel
 from driftsieve.detectors.base import Indices, Records, Values
-from driftsieve.detectors.rrbm.granger import LEAST_PAST, keep_as_alarm, breaks_with_past
+from driftsieve.detectors.rrbm.granger import LEAST_PAST, breaks_with_past, keep_as_alarm
 from driftsieve.detectors.rrbm.trend import ErrorTrend
 from driftsieve.detectors.state import Arrays, record
 
@@ -18,7 +18,7 @@ LASTING_SHARE = 0.4
 
 
 class WaitingTrend(ErrorTrend):
-    """After a shift it lets `patience` mini-batches pass, and looks at as many as had shifted."""
+    """After a shift it lets `patience` mini-batches pass, and looks at up to as many as shifted."""
 
     def __init__(self, patience: int, **limits: Any) -> None:
         super().__init__(**limits)
@@ -70,13 +70,13 @@ def _scan(
             warning.during += excess / patience
         else:
             warning.after += excess / test.span
-        if warning.age < patience + test.span:
-            warning.age += 1
-            continue
         if warning.after > LASTING_SHARE * max(abs(test.shift), warning.during):
             keep_as_alarm(state, tests, settling)
             drifts[found], waits[found] = index, warning.age
             found += 1
+        elif warning.age < patience + test.span:
+            warning.age += 1
+            continue
         else:
             # Forget the burst, which would otherwise widen what counts as usual.
             for slot in range(len(history) - 1, test.span - 1, -1):

@@ -16,7 +16,7 @@ from driftsieve.evaluation.paper.published import (
     published,
 )
 from driftsieve.evaluation.paper.results import Figures, View
-from driftsieve.evaluation.paper.statistics import ALPHA, rank
+from driftsieve.evaluation.paper.statistics import ALPHA, mean_ranks, rank
 
 YES, WEAKLY, NO = "yes", "in rank, but not significantly", "no"
 
@@ -62,6 +62,10 @@ def _leads(view: View, measure: str, methods: Sequence[str], scores: Figures) ->
         f"mean rank {ours:.2f}, beside {others[rival]:.2f} for {methods[rival]}; "
         f"significantly ahead of {beaten} of {len(others)}"
     )
+    is_generated = np.array([source.path is None for source in view.plan.sources])
+    if is_generated.any() and not is_generated.all():
+        *rest, ours = mean_ranks(scores[is_generated])
+        found += f"; on the generated streams {ours:.2f}, beside {min(rest):.2f} for the best other"
     verdict = YES if beaten == len(others) else WEAKLY if gaps.min() > 0 else NO
     return Claim(setting(view), f"RRBM-DD ranks first by {measure}", found, verdict)
 

@@ -8,7 +8,7 @@ from driftsieve.errors import InputError
 from driftsieve.evaluation.paper.methods import name_of
 from driftsieve.evaluation.paper.plan import Plan
 from driftsieve.evaluation.paper.report import every_run, study
-from driftsieve.evaluation.paper.streams import FEWEST_ROWS, batches_of
+from driftsieve.evaluation.paper.streams import check
 from driftsieve.evaluation.paper.trials import Outcome, run_job
 from driftsieve.evaluation.results_file import open_results
 from driftsieve.evaluation.runner import run_jobs
@@ -60,11 +60,11 @@ def _check(plan: Plan) -> None:
         raise InputError(f"{model!r} is no classifier: one has `learn_one` and `predict_proba_one`")
     for source in plan.sources:
         if source.path:
-            list(batches_of(source, FEWEST_ROWS))
+            check(source)
 
 
 def _described(plug_in: object) -> str:
     """The same in every process, which the default `repr` with its address is not."""
     kind = type(plug_in)
-    has_own_repr = kind.__repr__ is not object.__repr__  # type: ignore[comparison-overlap]
+    has_own_repr = kind.__repr__ is not object.__repr__
     return " ".join(repr(plug_in).split()) if has_own_repr else kind.__qualname__

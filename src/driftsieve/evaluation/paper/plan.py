@@ -17,7 +17,7 @@ BUDGETS = (5, 10, 15, 20, 25, 30)
 """Per cent of the rows that have a label."""
 ALL_LABELS = 100
 CLEAN = "none"
-QUICK = {"rows": 50_000, "repeats": 5, "budgets": (10, 30)}
+QUICK: dict[str, Any] = {"rows": 50_000, "repeats": 5, "budgets": (10, 30)}
 
 
 class Job(NamedTuple):

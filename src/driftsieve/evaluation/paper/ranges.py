@@ -33,6 +33,7 @@ _PAPER = {
 }
 _OTHERS = {
     "ADWIN": {"delta": _CONFIDENCE},
+    "Crowding": {"threshold": Range(6.0, 14.0)},
     "DDM": {"warm_start": _WARM_START, "drift_threshold": Range(2.5, 4.0)},
     "HDDMA": {"drift_confidence": Range(1e-5, 4e-3, is_logarithmic=True)},
     "HDDMW": {

@@ -80,7 +80,7 @@ def _experiment(view: View) -> Section:
         duels = {rival: view.duels(rival) for rival in BASELINES}
         caption = f"Runs won, tied and lost, by a paired F test on {STRETCHES} stretches of each."
         parts.append(Plot(f"{name} duels", caption, partial(figures.win_tie_loss, duels), (11, 3)))
-        rows = [[rival, *ends] for rival, ends in duels.items()]
+        rows: list[list[Cell]] = [[rival, *ends] for rival, ends in duels.items()]
         header = ["RRBM-DD against", "Wins", "Ties", "Losses"]
         parts.append(Table(f"{name} duels", "The same runs, counted.", header, rows))
     rankings = {"accuracy": rank(view.accuracy(methods)), "RLR": rank(view.robustness(methods))}
@@ -125,7 +125,7 @@ def _by_method(view: View) -> Table:
 
 
 def _accuracy(view: View) -> Table:
-    rows = [
+    rows: list[list[Cell]] = [
         [stream, *(Number(value, ".1%") for value in values)]
         for stream, values in zip(view.streams, view.accuracy(view.methods), strict=True)
     ]

@@ -1,16 +1,19 @@
 """driftsieve as a method: the classifier learns what a `Monitor` routes as clean."""
 
+import math
+
 import numpy as np
 import pyarrow as pa
 
 from driftsieve.evaluation.paper.protocol import Arena, Run
 from driftsieve.evaluation.paper.streams import Shown
+from driftsieve.monitor.blocks import BLOCK_ROWS
 from driftsieve.monitor.core import Monitor
 from driftsieve.streams.batch import Batch
 from driftsieve.streams.generators import LABEL
 
-STRIDE = 1000
-"""The classifier learns, and is swapped, once in this many rows."""
+_LONGEST_STRIDE = 1000
+"""The classifier learns, and is swapped, after each thousandth of the stream, within this."""
 
 
 def run_sieved(arena: Arena) -> Run:
@@ -19,8 +22,9 @@ def run_sieved(arena: Arena) -> Run:
     run = Run(np.empty(len(arena), np.int16), [])
     records, is_clean = _records(shown), np.zeros(len(arena), np.bool_)
     classifier, learned, routed = arena.make_classifier(), 0, 0
-    for start in range(0, len(arena), STRIDE):
-        stop = min(start + STRIDE, len(arena))
+    stride = min(BLOCK_ROWS * math.ceil(len(arena) / 1000 / BLOCK_ROWS), _LONGEST_STRIDE)
+    for start in range(0, len(arena), stride):
+        stop = min(start + stride, len(arena))
         run.guesses[start:stop] = classifier.predict(shown.points[start:stop])
         output = monitor.update(records.slice(start, stop))
         for route in output.routes:

@@ -26,6 +26,7 @@ MOST_CELLS = 250_000_000
 """A stream is held in memory, so a recorded one ends at this many values."""
 FULL_ATTACK_ROWS = 100_000
 """A shorter stream gets fewer adversarial concepts, so that they fill a quarter of it at most."""
+_CHECKED_ROWS = 50_000
 # Concepts that touched would be one attack of another length.
 _SLOT_ROWS = 4 * BURST_ROWS
 
@@ -79,10 +80,25 @@ def load(source: Source, rows: int | None, seed: int) -> Stream:
         generator = benchmark.open(min(rows or benchmark.rows, benchmark.rows), seed)
         points, labels = map(np.concatenate, zip(*map(generator.arrays_of, generator), strict=True))
         return _stream(points, labels, benchmark.nominal, generator)
-    return _recorded(batches_of(source, rows), source)
+    stream = _recorded(_batches(source, rows), source)
+    if stream.classes < 2:
+        raise _bad_label(source)
+    return stream
 
 
-def batches_of(source: Source, rows: int | None) -> RecordedStream:
+def check(source: Source) -> None:
+    """Raise what is wrong with the opening rows of a recorded stream."""
+    _recorded(_batches(source, _CHECKED_ROWS), source)
+
+
+def _bad_label(source: Source) -> InputError:
+    return InputError(
+        f"{source.path}: the label must have from 2 to {MAX_CLASSES:,} classes; "
+        "name its column with --label"
+    )
+
+
+def _batches(source: Source, rows: int | None) -> RecordedStream:
     if source.name in REAL:
         most = REAL[source.name].rows
         return REAL[source.name].open(min(rows or most, most), source.path)
@@ -106,13 +122,10 @@ def _recorded(batches: Iterable[Batch], source: Source) -> Stream:
     encoders: dict[int, ClassEncoder] = {}
     parts = list(_encoded(batches, encoders))
     if (rows := sum(len(labels) for _, labels in parts)) < FEWEST_ROWS:
-        raise InputError(f"{source.path}: needs {FEWEST_ROWS:,} labelled rows, has {rows:,}")
+        raise InputError(f"{source.path}: needs {FEWEST_ROWS:,} labelled rows, found {rows:,}")
     points, labels = map(np.concatenate, zip(*parts, strict=True))
-    if (labels == UNKNOWN).any() or not labels.any():
-        raise InputError(
-            f"{source.path}: the label must have from 2 to {MAX_CLASSES:,} classes; "
-            "name its column with --label"
-        )
+    if (labels == UNKNOWN).any():
+        raise _bad_label(source)
     return _stream(points, labels, encoders)
 
 

@@ -67,8 +67,10 @@ def run_job(job: Job, plan: Plan) -> Outcome:
         name: score_run(*method(arena), shown, truth)
         for name, method in methods_for(job, plan).items()
     }
-    sizes = len(stream.labels), *shown.points.shape, stream.classes
-    return Outcome(*sizes, len(truth.drifts), scores)
+    labelled, features = shown.points.shape
+    return Outcome(
+        len(stream.labels), labelled, features, stream.classes, len(truth.drifts), scores
+    )
 
 
 def _stream(request: tuple[Source, int | None, int]) -> Stream:

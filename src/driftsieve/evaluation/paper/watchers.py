@@ -56,7 +56,7 @@ def machine_swaps(detector: RRBMDD, shown: Shown, stop: int) -> Iterator[Swap]:
 
 
 def visible_units(shown: Shown) -> int:
-    return _units(shown, shown.points[:0]).shape[1]
+    return int(_units(shown, shown.points[:0]).shape[1])
 
 
 def _units(shown: Shown, points: Points) -> Points:
