@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 import msgspec
 import numpy as np
 import pytest
+from support import user_model
 from support.commands import succeed
 from support.streams import attacked, eventful, read_events, real_file, watch, write_csv
 
@@ -131,3 +132,25 @@ def test_standard_output_holds_the_file_that_was_sent_there_and_nothing_else(sca
         succeed("scan", folder / "pay.csv", *options, cwd=tmp_path)
         == (folder / "c.csv").read_text()
     )
+
+
+def test_the_users_networks_and_chosen_detectors(tmp_path):
+    rows = np.arange(9000)
+    builds = np.where(rows < 4000, "old", "new")
+    stream = user_model.records(np.where(rows < 7000, 8, 4), np.where(rows < 4000, 8, 9), builds)
+    options = ["--label", "label", "--prediction", "guess", "--model-version", "build"]
+    options += ["--ranges", user_model.write_ranges(tmp_path / "ranges.csv")]
+    for build, threshold in (("old", 8), ("new", 9)):
+        options += ["--network", f"{build}={user_model.write_onnx(tmp_path / build, threshold)}"]
+    options += ["--class", "fine", "--class", "fraud", "--error-detector", "hddm-a"]
+    options += ["--epsilon-detector", "Threshold(margin=1.5)"]
+    output = succeed("scan", write_csv(tmp_path / "pay.csv", stream), *options, cwd=tmp_path)
+    assert "Note" not in output
+    events = read_events(tmp_path / "pay-events.jsonl")
+    assert {event.get("detector") for event in events} - {"RRBMDD"} == {None, "HDDMA", "Threshold"}
+    (alarm,) = (event for event in events if event.get("detector") == "Threshold")
+    assert 7000 <= alarm["position"] < 7100
+    distance = user_model.distances(stream, 9)[alarm["position"]]
+    user_model.check_values([alarm["evidence"]["epsilon"]], distance)
+    page = Page(tmp_path / "pay-report.html").text
+    assert all(words in page for words in ("HDDMA", "your network", "another version"))

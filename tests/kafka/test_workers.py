@@ -28,7 +28,7 @@ from driftsieve.topics.sender import Sender
 from driftsieve.verifier_workers.inbox import CONSUMER_SETTINGS
 from driftsieve.verifier_workers.measuring import Measurer
 from driftsieve.verifier_workers.meter import EpsilonMeter
-from driftsieve.verifier_workers.shedding import is_kept
+from driftsieve.verifier_workers.shedding import Pace, is_kept
 from driftsieve.verifier_workers.worker import Worker
 
 GROUP_SECONDS = 2
@@ -168,6 +168,16 @@ def test_a_slow_verification_keeps_its_place_in_the_group(real, topics, ask, hir
     assert sum(measurer.calls) == 200
 
 
+def test_a_worker_stops_in_the_middle_of_a_round_and_loses_no_row(real, topics, ask, hire):
+    echoes, slow = ask(100), Echo(100, seconds_a_row=0.3)
+    worker = hire(slow)
+    wait_for(lambda: slow.calls, "a round")
+    worker.patience.stop()
+    hire(deputy := Echo(100))
+    check_echoes(real, topics, echoes)
+    assert sum(deputy.calls) == 100
+
+
 def place(topics):
     return {"monitor": topics.monitor, "partition": "0"}
 
@@ -187,6 +197,17 @@ def test_a_worker_that_is_behind_samples_evenly_and_catches_up(real, topics, ask
     assert shed == (~kept).sum() > 15_000
     wait_for(lambda: metric(worker, "sampled_ratio") == 1, "the end of sampling")
     wait_for(lambda: metric(worker, "backlog_rows", **place(topics)) == 0, "no backlog")
+
+
+def test_the_fixed_cost_of_a_trickle_starts_no_sampling():
+    pace, backlog = Pace(max_lag=60), {("driftsieve.m.misclassified", 0): 100_000}
+    for _ in range(50):
+        pace.note("m", rows=1, seconds=0.005)
+    pace.adapt(backlog, lambda _: 10)
+    assert pace.share == 1
+    pace.note("m", rows=4000, seconds=20)
+    pace.adapt(backlog, lambda _: 10)
+    assert pace.share == pytest.approx(60 / 500)
 
 
 def test_a_backlog_of_history_is_verified_whole(real, topics, ask, hire):

@@ -4,11 +4,13 @@ PYTHONPATH=tests python tests/stored/make_examples.py tests/stored/format-N
 """
 
 import sys
+import tempfile
 from pathlib import Path
 
 import msgspec
 import numpy as np
 from scipy.signal import lfilter
+from support import user_model
 
 from driftsieve import Monitor
 from driftsieve.agents.checkpoints import _Head
@@ -19,6 +21,7 @@ from driftsieve.monitor.snapshots import encode_snapshot
 from driftsieve.streams.batch import Batch
 from driftsieve.streams.writers import RowWriter
 from driftsieve.topics import messages
+from driftsieve.topics.parts import Head
 
 STORED_AT = 7250
 
@@ -32,6 +35,38 @@ def records():
     columns = {"a": level[0], "b": level[1], "town": np.where(level[1] > 1, "north", "south")}
     more = {"label": labels ^ lying, "guess": labels, "build": ["v1"] * 8500, "sender": senders}
     return Batch.from_columns(columns | more)
+
+
+def user_records():
+    return user_model.records(np.full(3000, 8), np.full(3000, 9), ["v1"] * 3000)
+
+
+def optional_parts(stream):
+    """The tree, detectors by name, and the user's network."""
+    with_tree = Monitor(learner="tree", error_detectors=["ADWIN(delta=0.01)"], warm_up=500)
+    with_tree.update(stream.slice(0, 1250))
+    with_user = Monitor(**user_model.SETTINGS, warm_up=500)
+    (errors,) = with_user.update(user_records().slice(0, 1250)).user_errors
+    rows = messages.UserErrorsMessage(
+        version=errors.version,
+        positions=errors.positions.tolist(),
+        offsets=errors.positions.tolist(),
+        times=(1000, 2000),
+        predictions=errors.predictions,
+        fields=errors.fields,
+        points=messages.Doubles.of(errors.values),
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        network = user_model.network(Path(folder), 9)
+    watch = EpsilonWatch(with_user.origin).using(["Threshold(threshold=0.05)"])
+    watch.update(np.arange(2), np.array([0.01, 0.1]), network.digest)
+    return {
+        "monitor-with-tree": with_tree.snapshot(),
+        "monitor-with-user": with_user.snapshot(),
+        "user-errors": rows.encode(),
+        "network": Head(first_part=messages.NetworkMessage.of(network).encode()).encode(),
+        "user-epsilon-watch": encode_snapshot(watch),
+    }
 
 
 def main(folder):
@@ -65,7 +100,7 @@ def main(folder):
         "timeline": messages.TimelineMessage(readings=output.readings[:2]).encode(),
         "verdict": messages.SightingMessage(sighting=sighting).encode(),
     }
-    for name, content in examples.items():
+    for name, content in (examples | optional_parts(stream)).items():
         (folder / name).write_bytes(content)
     with (folder / "later-records.csv").open("wb") as file:
         RowWriter(file, list(stream.columns)).write(stream.slice(STORED_AT))

@@ -1,5 +1,7 @@
 """`driftsieve verifier`."""
 
+import os
+
 import click
 
 from driftsieve.cli.options import FiniteRange, bootstrap_option, log_to_terminal, metrics_options
@@ -61,4 +63,5 @@ def command(
     worker = Worker(connection, list(monitors), measurer, group or VERIFIER_GROUP, max_lag)
     worker.patience.stop_on_signals()
     serve_metrics(worker.metrics.registry, metrics_host, metrics_port, WORKER_PORT)
-    worker.run()
+    if not worker.run():
+        os._exit(0)  # Python would wait for the verifier's thread.

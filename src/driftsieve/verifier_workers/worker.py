@@ -30,6 +30,10 @@ _ROUND_SECONDS = 5.0
 log = logging.getLogger(__name__)
 
 
+class _StoppedError(Exception):
+    """The round is given up. Its rows are uncommitted, so the next owner answers them."""
+
+
 class Worker:
     """Serves the named monitors, or with none named, every monitor on the cluster.
 
@@ -53,11 +57,14 @@ class Worker:
         pattern = pattern_for(Role.MISCLASSIFIED, monitors)
         self._inbox = Inbox(connection, group, pattern, self._reader, measurer.batch_rows)
         self._verifier = ThreadPoolExecutor(1)
-        self._share, self._look_at, self._had_backlog = 1.0, 0.0, False
+        self._look_at = 0.0
 
-    def run(self) -> None:
-        """Work until `patience` is stopped."""
-        with closing(self._reader), closing(self._inbox), self._verifier:
+    def run(self) -> bool:
+        """Work until `patience` is stopped, and leave the group.
+
+        Returns False if it left a verification running, which nothing can interrupt.
+        """
+        with closing(self._reader), closing(self._inbox):
             self._verifier.submit(self._warm_up).result()
             log.info("verifying on %s", self._measurer.device)
             requests: list[Request] = []
@@ -65,9 +72,13 @@ class Worker:
                 self._inbox.fetch(0 if requests else _IDLE_SECONDS)
                 self._look_at_backlog()
                 if requests := self._take_round():
-                    self._answer(requests)
+                    try:
+                        self._answer(requests)
+                    except _StoppedError:
+                        return False
                     self._sender.flush()
                     self._inbox.commit(requests)
+        return True
 
     def _warm_up(self) -> None:
         """The first call is slow, and must not be taken for the cost of its rows."""
@@ -80,14 +91,13 @@ class Worker:
         backlog = self._inbox.backlog()
         work = sum(self._pace.seconds(*each) for each in backlog.items())
         self.metrics.note_backlog(backlog, work)
-        # A trickle makes rows look dear, so a sudden backlog first gets a look's worth of rounds.
-        share = self._pace.share(backlog, self._inbox.span) if self._had_backlog else 1.0
-        if share < 1 == self._share:
-            log.warning("behind by %.0f seconds of work: sampling %.1f%%", work, 100 * share)
-        elif self._share < 1 == share:
+        earlier = self._pace.share
+        self._pace.adapt(backlog, self._inbox.span)
+        if (share := self._pace.share) < 1 == earlier:
+            log.warning("behind by %.0f seconds of work: sampling %.2g%%", work, 100 * share)
+        elif earlier < 1 == share:
             log.info("caught up: verifying every row")
         self.metrics.share.set(share)
-        self._share, self._had_backlog = share, work > self._pace.max_lag / 2
         self._look_at = time.monotonic() + _LOOK_SECONDS
 
     def _take_round(self) -> list[Request]:
@@ -97,7 +107,7 @@ class Worker:
 
         def fits(request: Request) -> bool:
             nonlocal rows, seconds
-            more = request.rows * self._share
+            more = request.rows * self._pace.share
             if rows and (rows + more > self._measurer.batch_rows or seconds > _ROUND_SECONDS):
                 return False
             if request.place[0] in probed:
@@ -115,7 +125,7 @@ class Worker:
     def _answer(self, requests: list[Request]) -> None:
         questions, by_monitor = self._models.questions(requests), defaultdict(list)
         for request, question in zip(requests, questions, strict=True):
-            is_shed = question.measurable & ~is_kept(question.positions, self._share)
+            is_shed = question.measurable & ~is_kept(question.positions, self._pace.share)
             question.outcomes[is_shed] = Outcome.SHED
             if request.message:
                 by_monitor[MonitorTopics.owning(request.place[0]).monitor].append(question)
@@ -139,10 +149,14 @@ class Worker:
         rows, started = sum(int(each.measurable.sum()) for each in questions), time.perf_counter()
         job = self._verifier.submit(self._measure_each, monitor, questions)
         while wait([job], _IDLE_SECONDS).not_done:
+            if self.patience.is_stopping:
+                raise _StoppedError
             self._inbox.fetch(0)
             self._look_at_backlog()
         seconds = job.result() - started
         self._pace.note(monitor, rows, seconds)
+        if seconds > _IDLE_SECONDS:
+            self._look_at = 0.0  # The next round's share must rest on this cost.
         self.metrics.busy.inc(seconds)
         self.metrics.note_outcomes(monitor, np.concatenate([each.outcomes for each in questions]))
 
