@@ -109,3 +109,9 @@ def test_an_input_is_known_by_its_content(tmp_path):
 def test_two_runs_cannot_share_a_file(path):
     with opened(path), pytest.raises(InputError, match="in use"), opened(path):
         pass
+
+
+def test_blank_lines_that_an_editor_left_are_passed_over(path):
+    path.write_bytes(path.read_bytes() + b"\r\n \n")
+    with opened(path) as results:
+        assert results[2]["square"] == -4

@@ -89,7 +89,8 @@ def open_results(
         for number, line in enumerate(file, 2):
             if line.endswith(b"\n"):
                 try:
-                    results._take(line)
+                    if not line.isspace():
+                        results._take(line)
                 except (ValueError, KeyError, TypeError, RecursionError) as error:
                     raise InputError(
                         f"{path}, line {number}: not a result of this experiment ({error}). "
