@@ -45,6 +45,20 @@ def test_neither_batches_nor_snapshots_change_the_output():
     assert told.add(monitor.finish()) == watch(Monitor(learner="tree"), batch)
 
 
+def test_a_flag_and_a_late_category_that_decide_the_label_are_learned_exactly():
+    rng, rows = np.random.default_rng(0), np.arange(9000)
+    flags = rng.random(9000) < 0.5 + 0.3 * np.sin(rows / 300)
+    towns = np.where((rows > 4000) & (rng.random(9000) < 0.3), "north", "south")
+    columns = {
+        "flag": flags,
+        "town": towns,
+        "x": rng.random(9000),
+        "label": flags | (towns == "north"),
+    }
+    rates = [reading.error_rate for reading in Monitor(learner="tree").update(columns).readings]
+    assert max(rates[:20]) == max(rates[-10:]) == 0 < rates[21]
+
+
 def test_it_takes_the_place_of_no_other_watched_model():
     with pytest.raises(InputError, match="not both"):
         Monitor(learner="tree", prediction="guess")

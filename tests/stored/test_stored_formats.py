@@ -85,7 +85,7 @@ def test_a_stored_tree_keeps_what_it_learned():
     assert monitor.settings.error_detectors == ("ADWIN(delta=0.01)",)
     with open_stream(FORMAT_2 / "later-records.csv") as stream:
         (output,) = (monitor.update(batch.slice(200, 450)) for batch in stream)
-    assert output.readings[0].error_rate < 0.25  # Before it learns again. A new tree has 0.5.
+    assert output.readings[0].error_rate == 0  # Before it learns again. A new tree has 0.5.
 
 
 def test_the_users_network_its_errors_and_its_detectors():

@@ -1,6 +1,7 @@
 """Runs driftsieve's commands as child processes, and leaves none behind."""
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -19,7 +20,7 @@ class Components:
         self._running: dict[str, subprocess.Popen[bytes]] = {}
 
     def start(self, command: str, *arguments: str) -> None:
-        with (self._folder / command).open("wb") as log:
+        with _uninterrupted(), (self._folder / command).open("wb") as log:
             self._running[command] = subprocess.Popen(
                 [sys.executable, "-m", "driftsieve", command, *arguments],
                 stdin=subprocess.DEVNULL,
@@ -53,6 +54,22 @@ class Components:
 
     def _log(self, command: str) -> str:
         return (self._folder / command).read_text(errors="replace")
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put off Ctrl-C, which between a child's start and its noting would leave it behind."""
+    heard: list[int] = []
+    numbers = [n for n in signal.Signals if signal.getsignal(n) is signal.default_int_handler]
+    for number in numbers:
+        signal.signal(number, lambda number, _: heard.append(number))
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.default_int_handler)
+    if heard:
+        raise KeyboardInterrupt
 
 
 @contextmanager

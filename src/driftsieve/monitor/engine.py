@@ -72,7 +72,7 @@ class Engine:
             points = [scaler.scale(part.values) for part in parts]
         if settings.learner == "tree":
             engine.tree = WatchedTree()
-            parts = list(map(engine.tree.warm_up, parts, points))
+            parts = [engine.tree.warm_up(part, scaler.is_number) for part in parts]
         everything, half = np.concatenate(points), len(parts) // 2
         for index in _WARM_UP_PASSES * list(range(half)):
             engine.model.learn(points[index], parts[index].labels)
@@ -99,10 +99,9 @@ class Engine:
         self.scaler.add_inputs(rows.values, call.intake.features.is_number)
         if len(rows.redeployed) and rows.redeployed.any():
             rows = self._redeploy(rows)
-        points = self.scaler.scale(rows.values)
         if self.tree:
-            rows = self.tree.marked(rows, points)
-        block = self._assess(rows, points)
+            rows = self.tree.marked(rows, self.scaler.is_number)
+        block = self._assess(rows, self.scaler.scale(rows.values))
         self.held.append(block)
         if self.judge.settings.epsilon_of == "user":
             call.sample.add_users(rows)
@@ -224,7 +223,7 @@ class Engine:
             clean = self.router.route(block, out.routes)
             self._teach(block, clean)
             if self.tree:
-                self.tree.learn(block, clean)
+                self.tree.learn_oldest(block.labels, clean)
 
     def _teach(self, block: Block, rows: np.ndarray | slice) -> None:
         if block.start >= self.model.learned_until:
