@@ -25,7 +25,7 @@ _FEWEST_LOOKS, _MOST_LOOKS = 2, SPANS[-1]
 
 
 class WaitingTrend(ErrorTrend):
-    """After a shift it lets `patience` mini-batches pass, and then asks whether it is still there."""
+    """After a shift it lets `patience` mini-batches pass, and asks whether it is still there."""
 
     def __init__(self, patience: int, **limits: Any) -> None:
         super().__init__(**limits)

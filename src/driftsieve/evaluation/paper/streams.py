@@ -1,7 +1,7 @@
 """The benchmarks as arrays, and the paper's attacks and label budgets on them."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,18 +12,16 @@ from numpy.typing import NDArray
 
 from driftsieve.errors import InputError
 from driftsieve.evaluation.conditions import BURST_ROWS
+from driftsieve.evaluation.paper.table_encoder import MOST_CELLS, TableEncoder
 from driftsieve.streams.batch import Batch
 from driftsieve.streams.benchmarks import REAL, SYNTHETIC
-from driftsieve.streams.cells import NO_TEXT, read_cells, read_classes
 from driftsieve.streams.concepts import Labels, Points
-from driftsieve.streams.encoding import MAX_CATEGORIES, MAX_CLASSES, UNKNOWN, ClassEncoder
+from driftsieve.streams.encoding import MAX_CLASSES, UNKNOWN
 from driftsieve.streams.files import open_stream
 from driftsieve.streams.generators import LABEL, GeneratedStream
 from driftsieve.streams.recorded import Batches, RecordedStream
 
 FEWEST_ROWS = 2000
-MOST_CELLS = 250_000_000
-"""A stream is held in memory, so a recorded one ends at this many values."""
 FULL_ATTACK_ROWS = 100_000
 """A shorter stream gets fewer adversarial concepts, so that they fill a quarter of it at most."""
 _CHECKED_ROWS = 50_000
@@ -51,6 +49,7 @@ class Stream(NamedTuple):
     categories: dict[int, int]
     """For each nominal column, how many it has."""
     generator: GeneratedStream | None = None
+    remarks: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -114,45 +113,19 @@ def _read(source: Source) -> Batches:
         if not features:
             raise InputError(f"{source.path}: no column is left to be a feature")
         for batch in file:
-            columns = {f"x{index}": batch.column(name) for index, name in enumerate(features)}
+            columns = {repr(name): batch.column(name) for name in features}
             yield Batch(columns | {LABEL: batch.column(label)}, len(batch))
 
 
 def _recorded(batches: Iterable[Batch], source: Source) -> Stream:
-    encoders: dict[int, ClassEncoder] = {}
-    parts = list(_encoded(batches, encoders))
+    encoder = TableEncoder()
+    parts = list(encoder.encode(batches))
     if (rows := sum(len(labels) for _, labels in parts)) < FEWEST_ROWS:
         raise InputError(f"{source.path}: needs {FEWEST_ROWS:,} labelled rows, found {rows:,}")
     points, labels = map(np.concatenate, zip(*parts, strict=True))
     if (labels == UNKNOWN).any():
         raise _bad_label(source)
-    return _stream(points, labels, encoders)
-
-
-def _encoded(
-    batches: Iterable[Batch], encoders: dict[int, ClassEncoder]
-) -> Iterator[tuple[Points, Labels]]:
-    """A column is nominal if its first values are mostly texts. `encoders` gets one for each."""
-    classes, numeric, cells = ClassEncoder(), set(), 0
-    for batch in batches:
-        *features, label = batch.columns.values()
-        points = np.empty((len(batch), len(features)))
-        for index, column in enumerate(features):
-            if index not in encoders:
-                points[:, index], texts = read_cells(column)
-                numbers = np.isfinite(points[:, index]).sum()
-                if index not in numeric and texts and (texts.codes != NO_TEXT).sum() > numbers:
-                    encoders[index] = ClassEncoder()
-                elif numbers:
-                    numeric.add(index)
-            if index in encoders:
-                codes = encoders[index].encode(read_classes(column))
-                codes[(codes == UNKNOWN) | (codes > MAX_CATEGORIES)] = MAX_CATEGORIES
-                points[:, index] = np.where(codes == NO_TEXT, np.nan, codes)
-        labels = classes.encode(read_classes(label))
-        yield points[labels != NO_TEXT], labels[labels != NO_TEXT]
-        if (cells := cells + points.size) >= MOST_CELLS:
-            return
+    return _stream(points, labels, encoder.nominal)._replace(remarks=encoder.remarks())
 
 
 def _stream(
