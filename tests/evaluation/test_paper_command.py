@@ -75,6 +75,15 @@ def test_a_file_has_numbers_categories_and_gaps(own_file):
     stream = load(Source("orders", own_file, "fraud", ("id",)), None, 0)
     assert (stream.points.shape, stream.classes, stream.categories) == ((2400, 2), 2, {1: 6})
     assert np.isnan(stream.points[:, 0]).sum() == 48
+    assert not stream.remarks
+
+
+def test_columns_that_look_misread_get_a_remark(tmp_path):
+    lines = [f"{row} kg,{row or 'about 0'},{row % 2}" for row in range(2000)]
+    (path := tmp_path / "units.csv").write_text("\n".join(["weight,label,class", *lines]))
+    many, stray = load(Source("units", path), None, 0).remarks
+    assert many.startswith("'weight' has more than 64 different texts")
+    assert stray == "'label' holds numbers, and its texts (1) count as missing."
 
 
 @pytest.mark.parametrize(

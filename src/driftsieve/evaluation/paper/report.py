@@ -31,11 +31,11 @@ _TITLES = {"poisoning": "", "sparse": " with sparse labels", "ablation": ", abla
 
 def study(plan: Plan, outcomes: Outcomes) -> Study:
     every = views(plan, outcomes)
-    sections = [_verdicts(every), _set_up(plan, outcomes), *map(_experiment, every)]
+    sections = [_verdicts(every, outcomes), _set_up(plan, outcomes), *map(_experiment, every)]
     return Study("paper", "The experiments of the RRBM-DD paper", sections)
 
 
-def _verdicts(every: Sequence[View]) -> Section:
+def _verdicts(every: Sequence[View], outcomes: Outcomes) -> Section:
     found = list(claims(every))
     yes, weakly, no = ([c.reproduces for c in found].count(word) for word in (YES, WEAKLY, NO))
     summary = (
@@ -44,7 +44,10 @@ def _verdicts(every: Sequence[View]) -> Section:
     )
     header = ["Attack", "The paper's claim", "Found here", "Reproduces"]
     caption = "A loss of accuracy reproduces if it is at least half the paper's."
-    return Section("What reproduces", [summary, Table("claims", caption, header, found)])
+    notes = {f"Note on {job.stream}: {text}" for job, it in outcomes.items() for text in it.remarks}
+    return Section(
+        "What reproduces", [*sorted(notes), summary, Table("claims", caption, header, found)]
+    )
 
 
 def _set_up(plan: Plan, outcomes: Outcomes) -> Section:

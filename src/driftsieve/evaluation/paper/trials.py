@@ -42,6 +42,7 @@ class Outcome(msgspec.Struct):
     drifts: int
     """0 where they are unknown."""
     scores: dict[str, Score]
+    remarks: tuple[str, ...] = ()
 
 
 class _Loaded(NamedTuple):
@@ -69,7 +70,13 @@ def run_job(job: Job, plan: Plan) -> Outcome:
     }
     labelled, features = shown.points.shape
     return Outcome(
-        len(stream.labels), labelled, features, stream.classes, len(truth.drifts), scores
+        len(stream.labels),
+        labelled,
+        features,
+        stream.classes,
+        len(truth.drifts),
+        scores,
+        tuple(stream.remarks),
     )
 
 
