@@ -33,7 +33,7 @@ MISTAKES = {
     "evaluate --stream ocean": "No stream 'ocean'",
     "scan rows.csv --label fraud --false-verdicts-per-million nan": "must be between",
     "replay sea --bootstrap localhost:1 --topic t --rate nan": "--rate",
-    "scan rows.csv --label fraud --epsilon-detector DDM": "DDM takes only 0 and 1",
+    "scan rows.csv --label fraud --epsilon-detector EDDM": "EDDM takes only 0 and 1",
     "scan rows.csv --label fraud --network n.onnx": "needs a prediction field",
     "publish absent.onnx --bootstrap localhost:1 --topic t --ranges r.csv": "absent.onnx",
     "sieve": "No such command",

@@ -106,3 +106,11 @@ def test_a_second_change_alarms_again():
     values[[100, 900, 1800, 2900, 4000, 5500]] = 1
     values[4001:5450] = np.nan
     assert seat.alarms(range(6000), values) == [100, 2900, 4000]
+
+
+def test_a_changed_list_on_epsilon_keeps_the_threshold_that_was_learned():
+    watch = EpsilonWatch(Origin("m", 0))
+    watch.update(np.arange(50), np.full(50, 0.01))
+    changed = watch.using(["KSWIN", "threshold"])
+    (event,) = changed.update(np.arange(52), np.full(52, 0.1))
+    assert (event.detector, event.position) == ("Threshold", 50)
