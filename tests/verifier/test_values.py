@@ -11,6 +11,7 @@ from verifier.networks import (
     true_distance,
 )
 
+from driftsieve.errors import InputError
 from driftsieve.verifier import GRID, epsilon_star, epsilon_star_of_layers
 
 
@@ -139,3 +140,20 @@ def test_small_networks_are_exact_at_any_radius(widths):
         result = epsilon_star_of_layers(layers, x, witnesses=True)
         assert result.exact.all()
         assert_witnessed(result, layers, x)
+
+
+def test_weights_near_the_least_float_are_refused():
+    (weight, bias), (last, offset) = random_layers(np.random.default_rng(0), (3, 6, 2))
+    layers = [(weight * 2.0**-1010, bias * 2.0**-1010), (last * 2.0**1010, offset)]
+    with pytest.raises(InputError, match="underflow"):
+        epsilon_star_of_layers(layers, [[0.5] * 3])
+
+
+def test_thousands_of_inputs_that_hardly_matter_change_no_value():
+    rng = np.random.default_rng(2)
+    ((weight, bias), *rest), x = random_layers(rng, (8, 8, 8, 2)), rng.random((30, 2008))
+    padded = [(np.hstack([weight, rng.normal(0, 1e-12, (8, 2000))]), bias), *rest]
+    narrow = epsilon_star_of_layers([(weight, bias), *rest], x[:, :8])
+    wide = epsilon_star_of_layers(padded, x)
+    assert narrow.exact.all() and wide.exact.mean() >= 0.9
+    assert (wide.lower <= narrow.lower).all() and (wide.upper >= narrow.upper).all()

@@ -18,7 +18,7 @@ from driftsieve.verifier.balls import Balls, Bracket, where_true
 from driftsieve.verifier.bounds import Box, lower_bound
 from driftsieve.verifier.domains import Domains, losses, split, trim
 from driftsieve.verifier.intervals import relax
-from driftsieve.verifier.leaves import MOST_SWITCHING, solve_exactly
+from driftsieve.verifier.leaves import MOST_SWITCHING, price_in_domains, solve_exactly
 from driftsieve.verifier.multipliers import tune
 from driftsieve.verifier.network import Network
 
@@ -124,14 +124,8 @@ class Proof:
             return None
         loss = losses(network, domains, batch.pull)
         is_open = torch.ones_like(domains.owner, dtype=torch.bool)
-        # A linear program costs more the larger the network is. It pays where subgradient steps
-        # stall, which shows as a growing crowd of domains.
         switching = loss.sign().sum(1)
-        is_crowded = domains.owner.bincount().index_select(0, domains.owner) > network.units // 2
-        is_due = switching <= is_crowded * MOST_SWITCHING
-        if refuted is not None:
-            is_due &= ~refuted
-        if (rows := where_true(is_due)).numel():
+        if (rows := self._worth_solving(domains.owner, switching, refuted)).numel():
             is_open[rows], refuted = self._solve(domains, rows, switching[rows] == 0, refuted)
         trim(network, domains, batch.value, batch.slope)
 
@@ -153,6 +147,25 @@ class Proof:
             domains, loss = domains.take(kept), loss.index_select(0, kept)
             refuted = None if refuted is None else refuted.index_select(0, kept)
         return split(network, domains, loss, refuted)
+
+    def _worth_solving(self, owner: Tensor, switching: Tensor, refuted: Tensor | None) -> Tensor:
+        """The domains that get a linear program, which is charged to their points' allowances.
+
+        Leaves need one. For others it pays where subgradient steps stall, which shows as a crowd
+        of domains that is large for the cost of a program.
+        """
+        price = price_in_domains(self.network)
+        crowd = self.network.units * max(price or 0, 1) // 2
+        is_crowded = owner.bincount().index_select(0, owner) > crowd
+        is_due = switching <= is_crowded * MOST_SWITCHING
+        rows = where_true(is_due if refuted is None else is_due & ~refuted)
+        if rows.numel() == 0:
+            return rows
+        if price is None:
+            self.allowance[owner[rows[switching[rows] == 0]]] = -1
+            return rows[:0]
+        self.allowance.index_add_(0, owner[rows], torch.full_like(rows, -price))
+        return rows[self.allowance[owner[rows]] >= 0]
 
     def _solve(
         self, domains: Domains, rows: Tensor, is_leaf: Tensor, refuted: Tensor | None

@@ -19,7 +19,9 @@ from driftsieve.verifier.simplex import minimise
 
 MOST_SWITCHING = 24
 
-_CPU_TABLE_SIZE = 2**20
+_INPUTS_PER_DOMAIN = 8
+_LARGEST_TABLE = 2**22
+_CPU_TABLE_SIZE = 2**19
 _GPU_TABLE_SIZE = 2**26
 
 
@@ -31,13 +33,21 @@ class Solved(NamedTuple):
     beta: Tensor
 
 
+def price_in_domains(network: Network) -> int | None:
+    """About how many domains take the work of one program. None if it needs too much memory."""
+    return network.inputs // _INPUTS_PER_DOMAIN if _table_size(network) <= _LARGEST_TABLE else None
+
+
 def solve_exactly(network: Network, domains: Domains) -> Solved:
     size = _GPU_TABLE_SIZE if domains.low.is_cuda else _CPU_TABLE_SIZE
-    variables = network.inputs + MOST_SWITCHING
-    block = max(size // ((network.units + 2 * variables) * variables), 1)
+    block = max(size // _table_size(network), 1)
     rows = torch.arange(domains.size, device=domains.low.device).split(block)
     blocks = [_solve_block(network, domains.take(part)) for part in rows]
     return Solved(*[torch.cat(parts) for parts in zip(*blocks, strict=True)])
+
+
+def _table_size(network: Network) -> int:
+    return (sum(network.widths) + MOST_SWITCHING) * (network.inputs + MOST_SWITCHING)
 
 
 def _solve_block(network: Network, domains: Domains) -> Solved:
@@ -79,14 +89,17 @@ def _affine_forms(
 ) -> tuple[Tensor, Tensor]:
     """Every ReLU's sum and output, as a row for each variable and a last row for the constant."""
     low, high = domains.input_edges(network)
-    unused = low.new_zeros(domains.size, free.shape[1], network.inputs)
-    output = torch.cat([torch.diag_embed(high - low), unused, low.unsqueeze(1)], 1)
-    sums, outputs = [], []
+    first = network.hidden[0]
+    unused = low.new_zeros(domains.size, free.shape[1], network.widths[0])
+    total = torch.cat([(high - low).unsqueeze(2) * first.weight.T, unused, first(low)[:, None]], 1)
+    sums: list[Tensor] = []
+    outputs: list[Tensor] = []
     for layer, switch, own in zip(
         network.hidden, is_on.split(network.widths, 1), free.split(network.widths, 2), strict=True
     ):
-        total = output @ layer.weight.T
-        total[:, -1] += layer.bias
+        if outputs:
+            total = outputs[-1] @ layer.weight.T
+            total[:, -1] += layer.bias
         output = total * switch.unsqueeze(1)
         output[:, network.inputs : -1] += own
         sums.append(total)

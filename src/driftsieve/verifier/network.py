@@ -75,13 +75,15 @@ class Network:
         gain, offset = self._growth[depth]
         return largest_input.mul(gain * self.rounding).add_(offset * self.rounding)
 
-    def could_overflow(self, largest_input: float) -> bool:
-        """Whether a sum, or the square of one, might not fit in a float."""
-        size = largest = largest_input + 1
+    def check_scale(self, largest_input: float) -> None:
+        """Refuse sums whose squares might not fit in a float, since those round in other ways."""
+        size = largest_input + 1
         for gain, offset in self._growth:
             size = size * gain + offset
-            largest = max(largest, size)
-        return not largest < 1e150
+            if not size < 1e150:
+                raise InputError("the inputs and weights are so large that a sum could overflow")
+            if 0 < gain < 1e-100 or 0 < size < 1e-150:
+                raise InputError("a layer's weights are so small that its sums could underflow")
 
 
 def real_array(values: ArrayLike | Tensor, name: str) -> NDArray[np.floating]:

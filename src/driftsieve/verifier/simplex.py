@@ -1,7 +1,10 @@
-"""Many small linear programs at once, by the dual simplex method.
+"""Many small linear programs at once, by the dual simplex method with long steps.
 
 Each minimises `base + cost @ y` over the unit cube, where `matrix @ y + offset >= 0`. Callers check
 the answers for themselves, so rounding here can cost a proof but cannot forge one.
+
+The variables are the coordinates, an easing of all constraints, and each constraint's slack. Those
+in a column are zero, and those in a row follow from them. A coordinate may be counted down from 1.
 """
 
 from typing import NamedTuple
@@ -9,12 +12,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from driftsieve.verifier.balls import where_true
 from driftsieve.verifier.network import TINY
 
-_MOST_PIVOTS = 1000
+_MOST_PIVOTS = 300
 _TOLERANCE = 1e-12
 _LEAST_PIVOT = 1e-9
-# The price of easing every constraint. It makes each program feasible, and an empty one dear.
+# The easing makes each program feasible, and its cost makes an empty one dear.
 _EASING_COST = 1e6
 # Distinct costs keep the method from cycling where the true ones are zero.
 _JITTER = 1e-10
@@ -26,44 +30,82 @@ class Solution(NamedTuple):
     """One for each constraint, and never negative."""
 
 
+class _Tableaux(NamedTuple):
+    table: Tensor
+    """The last row is the cost, and the last column the present values."""
+    in_column: Tensor
+    in_row: Tensor
+    direction: Tensor
+    """For each variable, -1 if it is counted down and otherwise 1."""
+
+
 def minimise(cost: Tensor, base: Tensor, matrix: Tensor, offset: Tensor) -> Solution:
     """Solve each program of a batch: the shapes are (n, d), (n,), (n, m, d) and (n, m)."""
     programs, constraints, size = matrix.shape
     cost_scale = cost.abs().sum(1).add_(base.abs()).clamp_(min=TINY).unsqueeze(1)
     row_scale = matrix.abs().sum(2).add_(offset.abs()).clamp_(min=TINY)
-    # Count each coordinate from its cheaper end, so that the origin is the best corner.
-    flipped = (cost < 0).to(cost.dtype)
-    offset = offset + (matrix * flipped.unsqueeze(1)).sum(2)
-    matrix = matrix * (1 - 2 * flipped).unsqueeze(1)
-
-    # Each row is a quantity that must not be negative: the coordinates, the easing, what is left
-    # of each coordinate, and the constraints. The columns are the quantities that are now zero,
-    # and last the present value.
-    table = cost.new_zeros(programs, 2 * size + 1 + constraints, size + 2)
-    identity = torch.eye(size + 2, dtype=cost.dtype, device=cost.device)
-    table[:, : size + 1] = identity[:-1]
-    table[:, size + 1 : 2 * size + 1] = identity[-1] - identity[:size]
-    table[:, -constraints:, :size] = matrix / row_scale.unsqueeze(2)
-    table[:, -constraints:, size] = 1
-    table[:, -constraints:, -1] = offset / row_scale
-    tight = torch.arange(size + 1, device=cost.device).repeat(programs, 1)
-    prices = cost.new_full((programs, size + 1), _EASING_COST)
-    prices[:, :size] = cost.abs() / cost_scale + _JITTER * (tight[0, :size] + 1.0).double().sqrt()
+    table = cost.new_ones(programs, constraints + 1, size + 2)
+    table[:, :-1, :size], table[:, :-1, -1] = matrix / row_scale.unsqueeze(2), offset / row_scale
+    table[:, -1, :size], table[:, -1, size] = cost / cost_scale, _EASING_COST
+    variables = torch.arange(size + 1 + constraints, device=cost.device)
+    in_column, in_row = variables.repeat(programs, 1).split([size + 1, constraints], 1)
+    state = _Tableaux(table, in_column, in_row, cost.new_ones(programs, variables.numel()))
+    _turn_columns(state, table[:, -1, :-1] < 0)
+    table[:, -1, :size] += _JITTER * (variables[:size].double() + 1).sqrt()
 
     for _ in range(_MOST_PIVOTS):
-        value, row = table[:, :, -1].min(1)
-        unsolved = (value < -_TOLERANCE).nonzero(as_tuple=True)[0]
+        values = table[:, :-1, -1]
+        excess, row = (-values).maximum((values - 1) * (in_row < size)).max(1)
+        unsolved = where_true(excess > _TOLERANCE)
         if unsolved.numel() == 0:
             break
-        row = row[unsolved]
-        broken = table[unsolved, row]
-        rise, before = broken[:, :-1], prices[unsolved]
-        price, column = (before / rise).masked_fill_(rise < _LEAST_PIVOT, torch.inf).min(1)
-        prices[unsolved] = before.addcmul_(rise, price.unsqueeze(1), value=-1).relu_()
-        prices[unsolved, column], tight[unsolved, column] = price, row
-        change = (identity[column] - broken) / broken.gather(1, column.unsqueeze(1))
-        table.index_add_(0, unsolved, table[unsolved, :, column].unsqueeze(2) * change.unsqueeze(1))
+        part = _Tableaux(*[each.index_select(0, unsolved) for each in state])
+        _pivot(part, row.index_select(0, unsolved), size)
+        for whole, changed in zip(state, part, strict=True):
+            whole.index_copy_(0, unsolved, changed)
 
-    multipliers = torch.zeros_like(table[:, :, 0]).scatter_(1, tight, prices)[:, -constraints:]
-    point = (table[:, :size, -1] - flipped).abs_()
-    return Solution(point.nan_to_num_(), (multipliers / row_scale * cost_scale).nan_to_num_())
+    counted = torch.zeros_like(state.direction).scatter_(1, in_row, table[:, :-1, -1])
+    prices = torch.zeros_like(counted).scatter_(1, in_column, table[:, -1, :-1].relu())
+    point = counted.where(state.direction > 0, 1 - counted)[:, :size]
+    multipliers = prices[:, size + 1 :] / row_scale * cost_scale
+    return Solution(point.nan_to_num_(), multipliers.nan_to_num_())
+
+
+def _pivot(state: _Tableaux, row: Tensor, size: int) -> None:
+    """Bring the variable in `row` of each table to the limit that it is past."""
+    table, in_column, in_row, direction = state
+    each = torch.arange(row.numel(), device=row.device)
+    broken, leaving = table[each, row], in_row[each, row]
+    turn = -broken[:, -1].sign()
+    broken *= turn.unsqueeze(1)
+    broken[:, -1] += turn < 0
+    table[each, row] = broken
+    direction[each, leaving] *= turn
+
+    # The cheapest coordinates cross to their other ends for as long as that is not enough.
+    rise = broken[:, :-1]
+    is_useless = rise < _LEAST_PIVOT
+    order = (table[:, -1, :-1] / rise).masked_fill_(is_useless, torch.inf).argsort(stable=True)
+    gain = rise.masked_fill(is_useless | (in_column >= size), torch.inf).gather(1, order)
+    falls_short = gain.cumsum(1) < -broken[:, -1:]
+    _turn_columns(state, torch.zeros_like(falls_short).scatter_(1, order, falls_short))
+
+    column = order[each, falls_short.sum(1)]
+    change = table[each, row].neg_()
+    pivot = change[each, column].neg_()
+    change[each, column] += 1
+    change /= pivot.unsqueeze(1)
+    table.addcmul_(table[each, :, column].unsqueeze(2), change.unsqueeze(1))
+    change[each, column] += 1
+    table[each, row] = change
+    in_row[each, row], in_column[each, column] = in_column[each, column], leaving
+
+
+def _turn_columns(state: _Tableaux, chosen: Tensor) -> None:
+    """Move the `chosen` coordinates to their other ends, and count them from there."""
+    table, in_column, _, direction = state
+    step = chosen.to(table.dtype)
+    table[:, :, -1:] += table[:, :, :-1] @ step.unsqueeze(2)
+    sign = 1 - 2 * step
+    table[:, :, :-1] *= sign.unsqueeze(1)
+    direction.scatter_(1, in_column, direction.gather(1, in_column).mul_(sign))

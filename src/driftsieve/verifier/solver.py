@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from driftsieve.errors import InputError
 from driftsieve.verifier.balls import RADII
 from driftsieve.verifier.network import Arrays, Network
 from driftsieve.verifier.search import search
@@ -62,10 +61,7 @@ def solve(
         for start in range(0, len(points), size):
             chunk = slice(start, start + size)
             x = torch.tensor(points[chunk], device=place).double()
-            if network.could_overflow(float(x.abs().max())):
-                raise InputError(
-                    "the inputs and weights are so large that the logits could overflow"
-                )
+            network.check_scale(float(x.abs().max()))
             found = search(
                 network, x, clip=clip, budget=budget, witnesses=witnesses, batch_size=domains // 2
             )
