@@ -4,7 +4,6 @@ from operator import attrgetter
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from driftsieve.monitor.alarms import DETECTORS_ON_ERRORS
 from driftsieve.reports.chart import COLOURS, chart_svg
 from driftsieve.reports.evidence import evidence_of
 from driftsieve.reports.report import Report, counted, quoted
@@ -37,7 +36,7 @@ def render(report: Report) -> bytes:
         cards=sorted(decided[:_MOST_CARDS], key=by_position),
         more_cards=max(len(decided) - _MOST_CARDS, 0),
         table=sorted(listed, key=by_position),
-        classic_alarms=sum(len(report.timeline.alarms[name]) for name in DETECTORS_ON_ERRORS),
+        classic_alarms=report.timeline.classic_alarms,
         evidence_of=evidence_of,
         colours=COLOURS,
         chart=chart_svg(report) if report.rows > report.warm_up else None,
