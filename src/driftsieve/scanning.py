@@ -64,6 +64,7 @@ class Scan:
     monitor: Monitor
     files: RoutedFiles
     audience: Audience
+    epsilon_budget: int
     meter: "EpsilonMeter | None" = None
 
     def run(self) -> None:
@@ -107,15 +108,15 @@ class Scan:
     def _measure(self, output: Output) -> list[Event]:
         if not (output.misclassified or output.user_errors):
             return []
-        self.meter = self.meter or new_meter(self.monitor)
+        self.meter = self.meter or new_meter(self.monitor, self.epsilon_budget)
         measured, timeline = self.meter.update(output), self.audience.report.timeline
         timeline.add_epsilon(measured.positions, measured.values)
         timeline.network_changes += measured.restarts
         return measured.events
 
 
-def new_meter(monitor: Monitor) -> "EpsilonMeter":
+def new_meter(monitor: Monitor, budget: int) -> "EpsilonMeter":
     # torch takes a second to import, which a scan without epsilon* need not pay.
     from driftsieve.verifier_workers.meter import EpsilonMeter
 
-    return EpsilonMeter(monitor)
+    return EpsilonMeter(monitor, budget=budget)

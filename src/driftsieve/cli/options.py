@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from driftsieve.monitor.settings import MonitorSettings
+from driftsieve.monitor.settings import STREAM_BUDGET, MonitorSettings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -129,6 +129,15 @@ def bootstrap_option(*, required: bool = True) -> Callable[[Command], Command]:
     return click.option(
         "--bootstrap", required=required, metavar="HOST:PORT", help="Kafka brokers, with commas."
     )
+
+
+budget_option = click.option(
+    "--epsilon-budget",
+    type=click.IntRange(0, 1_000_000),
+    default=STREAM_BUDGET,
+    metavar="DOMAINS",
+    help="The most branching for one row's epsilon*. Past it the value may be too low.",
+)
 
 
 def file_options(command: Command) -> Command:

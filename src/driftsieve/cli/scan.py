@@ -8,6 +8,7 @@ import click
 
 from driftsieve.cli.options import (
     OUTPUT_FILE,
+    budget_option,
     file_options,
     monitor_options,
     monitor_settings,
@@ -27,6 +28,7 @@ from driftsieve.errors import InputError
     help="Your model in ONNX, for the epsilon* of its errors. Repeat it for each model version.",
 )
 @network_options
+@budget_option
 @click.option("--events", type=OUTPUT_FILE, help="JSON Lines. By default NAME-events.jsonl.")
 @click.option("--report", type=OUTPUT_FILE, help="HTML. By default NAME-report.html.")
 @click.option("--clean", type=OUTPUT_FILE, help="Write the rows to train on, as CSV.")
@@ -37,6 +39,7 @@ def command(
     networks: tuple[str, ...],
     ranges: Path | None,
     classes: tuple[str, ...],
+    epsilon_budget: int,
     events: Path | None,
     report: Path | None,
     clean: Path | None,
@@ -77,7 +80,7 @@ def command(
 
         watcher, meter = Monitor(settings, name=name), None
         if ranges and settings.epsilon_sample:
-            meter = new_meter(watcher)
+            meter = new_meter(watcher, epsilon_budget)
             for version, path in versions.items():
                 network = UserNetwork.read(path, ranges, classes or None)
                 stream.require(*network.ranges.names)
@@ -89,7 +92,7 @@ def command(
         )
         routed = (stack.enter_context(atomic_output(p)) if p else None for p in (clean, quarantine))
         files = RoutedFiles(stream.columns, *routed)
-        Scan(stream, watcher, files, told, meter).run()
+        Scan(stream, watcher, files, told, epsilon_budget, meter).run()
 
 
 def _by_version(networks: tuple[str, ...], *, has_versions: bool) -> dict[str | None, Path]:

@@ -4,7 +4,13 @@ import os
 
 import click
 
-from driftsieve.cli.options import FiniteRange, bootstrap_option, log_to_terminal, metrics_options
+from driftsieve.cli.options import (
+    FiniteRange,
+    bootstrap_option,
+    budget_option,
+    log_to_terminal,
+    metrics_options,
+)
 
 
 @click.command("verifier")
@@ -32,6 +38,7 @@ from driftsieve.cli.options import FiniteRange, bootstrap_option, log_to_termina
     metavar="SECONDS",
     help="The work that may pile up before rows are sampled, and their wait for your network.",
 )
+@budget_option
 @metrics_options
 def command(
     bootstrap: str,
@@ -40,6 +47,7 @@ def command(
     group: str | None,
     batch_rows: int | None,
     max_lag: float,
+    epsilon_budget: int,
     metrics_host: str,
     metrics_port: int | None,
 ) -> None:
@@ -59,7 +67,7 @@ def command(
     from driftsieve.verifier_workers.worker import Worker
 
     log_to_terminal()
-    measurer = Measurer(device, batch_rows)
+    measurer = Measurer(device, batch_rows, epsilon_budget)
     worker = Worker(connection, list(monitors), measurer, group or VERIFIER_GROUP, max_lag)
     worker.patience.stop_on_signals()
     serve_metrics(worker.metrics.registry, metrics_host, metrics_port, WORKER_PORT)

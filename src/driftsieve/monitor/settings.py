@@ -11,6 +11,9 @@ from driftsieve.monitor.choices import spell_choices
 Evidence = Literal["challenger", "distance", "witness", "rrbm-dd", "groups"]
 EVIDENCE: tuple[Evidence, ...] = get_args(Evidence)
 
+STREAM_BUDGET = 200
+"""The verifier's budget for a row of a stream, where one hard row must not hold up the rest."""
+
 _LIMITS = {
     "warm_up": (500, 20_000),
     "longest_burst": (50, 5000),

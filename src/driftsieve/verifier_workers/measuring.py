@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from driftsieve.errors import InputError
 from driftsieve.monitor.output import Misclassified, ModelVersion, UserErrors
+from driftsieve.monitor.settings import STREAM_BUDGET
 from driftsieve.monitor.user_network import Outcome, UserNetwork
 from driftsieve.networks.chain import Chain
 from driftsieve.verifier import epsilon_star_of_layers
+from driftsieve.verifier.engines import checked_budget
 
 _BATCH_ROWS = {"cpu": 4096, "cuda": 65_536}
 
@@ -65,12 +67,15 @@ def by_model(questions: Sequence[Question]) -> list[list[Question]]:
 class Measurer:
     """Runs on `device`, CUDA by default where there is one, on up to `batch_rows` at a time."""
 
-    def __init__(self, device: str | None = None, batch_rows: int | None = None) -> None:
+    def __init__(
+        self, device: str | None = None, batch_rows: int | None = None, budget: int = STREAM_BUDGET
+    ) -> None:
         # More workers use more cores better than more threads do.
         torch.set_num_threads(1)
         self.device = device or ("cuda" if torch.cuda.is_available() else "cpu")
         if self.device == "cuda" and not torch.cuda.is_available():
             raise InputError("CUDA was asked for, but torch finds no GPU on this machine")
+        self.budget = checked_budget(budget)
         self.batch_rows = batch_rows or _BATCH_ROWS[torch.device(self.device).type]
 
     def answer(self, questions: Sequence[Question]) -> None:
@@ -90,5 +95,7 @@ class Measurer:
         """A value for each point, or NaN where nothing could be proved."""
         if points.size == 0:
             return np.full(len(points), np.nan)
-        result = epsilon_star_of_layers(model.layers, points, device=self.device)
+        result = epsilon_star_of_layers(
+            model.layers, points, device=self.device, budget=self.budget
+        )
         return np.where(result.usable, result.epsilon, np.nan)

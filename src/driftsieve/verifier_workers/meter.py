@@ -12,6 +12,7 @@ from driftsieve.monitor.core import Monitor
 from driftsieve.monitor.epsilon_watch import EpsilonWatch
 from driftsieve.monitor.events import Event
 from driftsieve.monitor.output import Output
+from driftsieve.monitor.settings import STREAM_BUDGET
 from driftsieve.monitor.snapshots import decode_snapshot, encode_snapshot
 from driftsieve.monitor.user_network import CAUSES, Outcome, UserNetwork, version_name
 from driftsieve.verifier_workers.measuring import Measurer, Question
@@ -42,9 +43,10 @@ class EpsilonMeter:
         networks: UserNetwork | Mapping[Any, UserNetwork] | None = None,
         *,
         device: str | None = None,
+        budget: int = STREAM_BUDGET,
         snapshot: bytes | None = None,
     ) -> None:
-        self._settings, self._measurer = monitor.settings, Measurer(device)
+        self._settings, self._measurer = monitor.settings, Measurer(device, budget=budget)
         watch = (
             decode_snapshot(snapshot, EpsilonWatch) if snapshot else EpsilonWatch(monitor.origin)
         )
