@@ -1,14 +1,19 @@
-"""An agent's settings, from options or from a TOML file."""
+"""The settings of a deployment, which all of its components can share."""
 
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
+from driftsieve.agents.settings_sources import read_settings
 from driftsieve.errors import InputError
 from driftsieve.monitor.settings import MonitorSettings
 from driftsieve.topics.connection import Connection
-from driftsieve.topics.names import MonitorTopics, Role, check_name
+from driftsieve.topics.names import VERIFIER_GROUP, MonitorTopics, Role, check_name
+
+Port = Annotated[int, msgspec.Meta(ge=0, le=65535)]
 
 
 class Watch(MonitorSettings, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -37,6 +42,11 @@ class Watch(MonitorSettings, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         return MonitorTopics(self.name or self.topic)
 
     @property
+    def inputs(self) -> tuple[str, ...]:
+        """The user's topics that it reads."""
+        return (self.topic,)
+
+    @property
     def monitor_settings(self) -> MonitorSettings:
         fields = MonitorSettings.__struct_fields__
         return MonitorSettings(**{name: getattr(self, name) for name in fields})
@@ -44,18 +54,64 @@ class Watch(MonitorSettings, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
 class Metrics(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     host: str = "127.0.0.1"
-    port: Annotated[int, msgspec.Meta(ge=0, le=65535)] | None = None
+    port: Port | None = None
+
+
+class Verifiers(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    device: Literal["cpu", "cuda"] | None = None
+    group: str = VERIFIER_GROUP
+    batch_rows: Annotated[int, msgspec.Meta(ge=1, le=2**20)] | None = None
+    max_lag: Annotated[float, msgspec.Meta(ge=0.1, le=86_400)] = 60.0
+    metrics_port: Port | None = None
 
 
 class AgentSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     kafka: Connection
-    monitor: Watch
+    monitor: Watch | None = None
+    monitors: tuple[Watch, ...] = ()
+    verifier: Verifiers = Verifiers()
     metrics: Metrics = Metrics()
     checkpoint_seconds: Annotated[float, msgspec.Meta(ge=0.1, le=3600)] = 5.0
 
+    def __post_init__(self) -> None:
+        if self.monitor is not None and self.monitors:
+            raise InputError("give either one [monitor] or a list of [[monitors]], not both")
+        _check_names(self.watches)
+        _check_for_loops(self.watches)
+
+    @property
+    def watches(self) -> tuple[Watch, ...]:
+        """Every monitor of the deployment."""
+        return self.monitors if self.monitor is None else (self.monitor,)
+
     @staticmethod
-    def read(path: Path) -> "AgentSettings":
-        try:
-            return msgspec.toml.decode(path.read_bytes(), type=AgentSettings)
-        except ValueError as error:
-            raise InputError(f"{path}: {error}") from error
+    def read(
+        path: Path | str | None = None, options: Mapping[str, Any] | None = None
+    ) -> "AgentSettings":
+        """From a TOML file, with `DRIFTSIEVE_` variables on top, and `options` on top of those."""
+        return read_settings(AgentSettings, Path(path) if path else None, options or {})
+
+
+def _check_names(watches: tuple[Watch, ...]) -> None:
+    first: dict[str, int] = {}
+    for number, watch in enumerate(watches):
+        name = watch.topics.monitor
+        # Kafka refuses two topics whose names differ only in dots and underscores.
+        if (other := first.setdefault(name.replace(".", "_"), number)) != number:
+            raise InputError(
+                f"`monitors[{other}]` and `monitors[{number}]` would share the topics of the name "
+                f"{name!r}; give one another `name`"
+            )
+
+
+def _check_for_loops(watches: tuple[Watch, ...]) -> None:
+    writers = {watch.topics[role]: watch.topics.monitor for watch in watches for role in Role}
+    feeders = {
+        watch.topics.monitor: [writers[topic] for topic in watch.inputs if topic in writers]
+        for watch in watches
+    }
+    try:
+        TopologicalSorter(feeders).prepare()
+    except CycleError as error:
+        loop = " -> ".join(error.args[1])
+        raise InputError(f"monitors feed each other in a loop: {loop}") from None

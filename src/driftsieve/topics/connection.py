@@ -7,6 +7,7 @@ import msgspec
 from confluent_kafka import KafkaException, Producer
 
 from driftsieve.errors import DriftsieveError, InputError
+from driftsieve.topics.security import Sasl, Tls
 
 ANSWER_SECONDS = 15.0
 """How long a request may take once the broker has been reached."""
@@ -27,17 +28,37 @@ class BrokerError(DriftsieveError):
 class Connection(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     bootstrap: str
     """Brokers as `host:port`, separated by commas."""
+    tls: Tls | bool | None = None
+    """True trusts the system's authorities. By default, on wherever there is a password."""
+    sasl: Sasl | None = None
+
+    def __post_init__(self) -> None:
+        if "@" in self.bootstrap:
+            raise InputError("expected brokers as host:port; a login goes under [kafka.sasl]")
+        if "://" in self.bootstrap or not all(map(str.strip, self.bootstrap.split(","))):
+            raise InputError(f"expected brokers as host:port, got {self.bootstrap!r}")
+        if self.tls is False and self.sasl and not self.sasl.allow_cleartext:
+            raise InputError("to send a password without TLS, set sasl.allow_cleartext = true")
+
+    @property
+    def encryption(self) -> Tls | None:
+        """The TLS settings in force."""
+        if isinstance(self.tls, Tls):
+            return self.tls
+        return Tls() if self.tls or (self.sasl and not self.sasl.allow_cleartext) else None
 
     @property
     def servers(self) -> list[str]:
         servers = [server.strip() for server in self.bootstrap.split(",")]
-        if not all(servers) or "://" in self.bootstrap:
-            raise InputError(f"expected brokers as host:port, got {self.bootstrap!r}")
         return [server if ":" in server else f"{server}:{_DEFAULT_PORT}" for server in servers]
 
     def config(self, settings: dict[str, Any] | None = None) -> dict[str, Any]:
         """The configuration of a confluent-kafka client, with `settings` on top."""
         common = {"bootstrap.servers": ",".join(self.servers), "client.id": "driftsieve"}
+        protocol = "SSL" if self.encryption else "PLAINTEXT"
+        common["security.protocol"] = f"SASL_{protocol}" if self.sasl else protocol
+        for part in (self.encryption, self.sasl):
+            common |= part.config() if part else {}
         return common | {"logger": _client_log} | (settings or {})
 
     def check(self) -> Any:
