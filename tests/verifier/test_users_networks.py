@@ -5,6 +5,8 @@ from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import torch
 from networks.graphs import model, node, save
@@ -19,6 +21,7 @@ from verifier.networks import (
 )
 
 from driftsieve.errors import DriftsieveError, InputError
+from driftsieve.networks.ranges import Ranges
 from driftsieve.verifier import epsilon_star
 
 needs_lirpa = pytest.mark.skipif(not find_spec("auto_LiRPA"), reason="auto_LiRPA is not installed")
@@ -73,7 +76,28 @@ def test_a_data_frames_columns_go_by_the_names_of_the_ranges(tmp_path):
     unnamed = pd.DataFrame({"x1": [60], "x0": [40]})
     assert_same(epsilon_star(DIAGONAL, unnamed, ranges=[(0, 100), (38, 42)]), expected)
     with pytest.raises(InputError, match="no column 'b'"):
-        epsilon_star(DIAGONAL, frame[["a", "a"]], ranges=path)
+        epsilon_star(DIAGONAL, frame[["a", "note"]], ranges=path)
+    with pytest.raises(InputError, match="more than one column 'a'"):
+        epsilon_star(DIAGONAL, frame[["a", "a", "b"]], ranges=path)
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pa.table, pa.record_batch, pl.DataFrame])
+def test_a_table_with_names_is_read_by_position_only_if_the_ranges_have_none(table):
+    pairs = [(0, 100), (38, 42)]
+    named, expected = (
+        dict(zip("ab", pairs, strict=True)),
+        epsilon_star(DIAGONAL, [[60, 40]], ranges=pairs),
+    )
+    assert_same(
+        epsilon_star(DIAGONAL, table({"B": [40], "note": ["text"], "A": [60]}), ranges=named),
+        expected,
+    )
+    strangers = table({"p": [60], "q": [40]})
+    assert_same(epsilon_star(DIAGONAL, strangers, ranges=pairs), expected)
+    assert_same(epsilon_star(DIAGONAL, strangers, ranges=Ranges.of(pairs)), expected)
+    assert_same(epsilon_star(DIAGONAL, pd.DataFrame([[60, 40]]), ranges=named), expected)
+    with pytest.raises(InputError, match="no column 'a'"):
+        epsilon_star(DIAGONAL, strangers, ranges=named)
 
 
 @pytest.mark.filterwarnings("error")

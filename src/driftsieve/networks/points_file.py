@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from driftsieve.errors import InputError
-from driftsieve.networks.ranges import Ranges, first_unscaled
+from driftsieve.networks.ranges import Ranges, columns_named, first_unscaled
 from driftsieve.networks.steps import Numbers
 from driftsieve.streams.batch import Batch
 from driftsieve.streams.cells import read_cells
@@ -21,7 +21,9 @@ def input_columns(
     """The column for each input: by the `names` if any, or else all but the `others`, in order."""
     stream.require(*others)
     if names is not None:
-        return _named(stream, names)
+        columns = columns_named(names, stream.columns)
+        stream.require(*columns)
+        return columns
     columns = [name for name in stream.columns if name not in others]
     if len(columns) != inputs:
         listed = [shown(name) for name in columns]
@@ -32,19 +34,6 @@ def input_columns(
             f"{stream.path}: the network takes {inputs} inputs, but {len(columns)} columns would "
             f"feed it ({', '.join(listed)}){fix}"
         )
-    return columns
-
-
-def _named(stream: FileStream, names: tuple[str, ...]) -> list[str]:
-    """A name that no column has may still be a single other column's in another case."""
-    spare: dict[str, list[str]] = {}
-    for column in set(stream.columns).difference(names):
-        spare.setdefault(column.casefold(), []).append(column)
-    columns = []
-    for name in names:
-        alike = [] if name in stream.columns else spare.pop(name.casefold(), [])
-        columns.append(alike[0] if len(alike) == 1 else name)
-    stream.require(*columns)
     return columns
 
 

@@ -1,6 +1,6 @@
 """The range of each feature, which takes a user's units to [0, 1] and back."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,7 +49,7 @@ class Ranges:
             raise InputError(f"{expected}: {error}") from None
         if ends.ndim != 2 or ends.shape[1] != 2:
             raise InputError(f"{expected}, got shape {ends.shape}")
-        names = pairs if isinstance(pairs, Mapping) else (f"x{at}" for at in range(len(ends)))
+        names = pairs if isinstance(pairs, Mapping) else default_names(len(ends))
         return cls(tuple(map(str, names)), ends[:, 0].copy(), ends[:, 1].copy())
 
     @property
@@ -90,6 +90,26 @@ class Ranges:
         """
         near = points + (shares - self.to_unit(points)) * self.span
         return np.where(shares == 0, self.low, np.where(shares == 1, self.high, near))
+
+
+def default_names(features: int) -> tuple[str, ...]:
+    return tuple(f"x{at}" for at in range(features))
+
+
+def columns_named(names: tuple[str, ...], columns: Collection[str]) -> list[str]:
+    """Each name as `columns` spell it, or unchanged if they lack it.
+
+    A name that no column has may still be a single other column's in another case.
+    """
+    present = set(columns)
+    spare: dict[str, list[str]] = {}
+    for column in present.difference(names):
+        spare.setdefault(column.casefold(), []).append(column)
+    found = []
+    for name in names:
+        alike = [] if name in present else spare.pop(name.casefold(), [])
+        found.append(alike[0] if len(alike) == 1 else name)
+    return found
 
 
 def first_unscaled(points: Points) -> tuple[int, int] | None:

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from torch import Tensor, nn
 from driftsieve.errors import InputError
 from driftsieve.networks.chain import with_two_logits
 from driftsieve.networks.graph import Graph
-from driftsieve.networks.ranges import Ranges, first_unscaled
+from driftsieve.networks.ranges import Ranges, columns_named, default_names, first_unscaled
 from driftsieve.verifier.engines import Engine, Verifier, checked_budget, checked_device, rows_of
 from driftsieve.verifier.extraction import read_module
 from driftsieve.verifier.network import Arrays, check_fit, checked_layer, real_array
@@ -120,14 +121,20 @@ def _ranges(ranges: Ranges | Mapping[Any, ArrayLike] | ArrayLike | FilePath) -> 
 
 
 def _in_order(x: Any, names: tuple[str, ...]) -> Any:
-    """A data frame that has any of these names gives those columns. All else goes by position."""
-    columns = set(x.columns) if hasattr(x, "columns") else set()
-    if columns.isdisjoint(names):
-        return x
-    for name in names:
-        if name not in columns:
-            raise InputError(f"x has no column {name!r}, which the ranges name")
-    return x[list(names)]
+    """The columns of a pandas, polars or Arrow table that have these names, in either case."""
+    is_arrow = hasattr(x, "column_names")
+    labels = list(x.column_names if is_arrow else getattr(x, "columns", ()))
+    counts = Counter(label for label in labels if isinstance(label, str))
+    wanted = columns_named(names, counts)
+    if not counts or (counts.keys().isdisjoint(wanted) and names == default_names(len(names))):
+        return x  # One side has no names of its own, so the order counts.
+    for name in wanted:
+        if counts[name] != 1:
+            raise InputError(
+                f"x has {'more than one' if counts[name] else 'no'} column {name!r}, which the "
+                "ranges name; rename the columns, or pass an array to go by position"
+            )
+    return x.select(wanted) if is_arrow else x[wanted]
 
 
 def _checked_layers(

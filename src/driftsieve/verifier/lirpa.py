@@ -20,14 +20,12 @@ from torch import Tensor
 from driftsieve.errors import DriftsieveError, InputError
 from driftsieve.networks.graph import Graph
 from driftsieve.networks.ranges import Ranges
-from driftsieve.verifier.balls import GRID
+from driftsieve.verifier.balls import BEYOND_GRID, RADII, Balls, radius_at, where_true
 from driftsieve.verifier.graph_module import GraphModule
 from driftsieve.verifier.solver import EpsilonStar
 
 INSTALL_PAGE = "https://github.com/Verified-Intelligence/auto_LiRPA#installation"
 
-# A radius is named by its index here, its level.
-_RADII = np.concatenate([[0.0], GRID, [np.inf]])
 _ARRAY_SIZE = 2**22
 _ATTACKED_RIVALS = 9
 # Attacks also start from this many corners of the ball, as the network may be flat at its centre.
@@ -63,25 +61,26 @@ class LirpaEngine:
             chunk = slice(start, start + self._chunk_size)
             with _as_the_library_needs():
                 search = _Search(self._module, self._rows(points[chunk]), clip)
-                nowhere = torch.zeros_like(search.predicted)
-                _, broken = _bisect(nowhere, nowhere + len(GRID) + 1, search.withstands)
+                nowhere = torch.zeros_like(search.balls.predicted)
+                _, broken = _bisect(nowhere, nowhere + BEYOND_GRID, search.withstands)
                 proved = nowhere
                 for method in ("CROWN", "CROWN-Optimized") if budget else ("CROWN",):
                     proved, _ = _bisect(proved, broken, partial(self._proves, search, method))
             safe[chunk], unsafe[chunk] = proved.cpu().numpy(), broken.cpu().numpy()
             if witness is not None:
                 witness[chunk] = search.witness.cpu().numpy()
-        return EpsilonStar(_RADII[safe], _RADII[safe], _RADII[unsafe], unsafe - safe <= 1, witness)
+        return EpsilonStar(RADII[safe], RADII[safe], RADII[unsafe], unsafe - safe <= 1, witness)
 
     def _rows(self, points: NDArray[np.floating]) -> Tensor:
         return torch.tensor(points, dtype=torch.float64, device=self._device)
 
     def _proves(self, search: "_Search", method: str, rows: Tensor, level: Tensor) -> Tensor:
-        low, high = search.box(rows, level)
+        balls = search.balls.take(rows)
+        low, high = balls.edges(level)
         ball = self._library.PerturbationLpNorm(x_L=low, x_U=high)
         with torch.set_grad_enabled(method != "CROWN"):
             least, _ = self._bounded.compute_bounds(
-                x=(self._library.BoundedTensor(search.x[rows], ball),),
+                x=(self._library.BoundedTensor(balls.x, ball),),
                 C=search.margins[rows],
                 method=method,
                 bound_upper=False,
@@ -94,15 +93,15 @@ class _Search:
     """A chunk of points, with the nearest change of class seen so far for each."""
 
     def __init__(self, module: GraphModule, x: Tensor, clip: bool) -> None:
-        self._module, self.x, self._clip = module, x, clip
+        self._module = module
         logits = module(x)
         if not logits.isfinite().all():
             raise InputError("the network's outputs overflow at some points")
-        self.predicted = logits.argmax(1)
+        self.balls = Balls.around(x, logits.argmax(1), clip=clip)
         self.slack = _SLACK * (1 + logits.abs().amax(1))
         one_hot = torch.eye(logits.shape[1], device=x.device)
         rivals = logits.argsort(dim=1, descending=True, stable=True)[:, 1:]
-        self.margins = one_hot[self.predicted, None] - one_hot[rivals]
+        self.margins = one_hot[self.balls.predicted, None] - one_hot[rivals]
         """For each point and rival, nearest first, the weights of `own logit - rival's logit`."""
         self.witness = torch.full_like(x, torch.nan)
         attacked = min(rivals.shape[1], _ATTACKED_RIVALS)
@@ -112,32 +111,23 @@ class _Search:
         self._starts = torch.tensor(starts, device=x.device)[:, None]
         self._rival_of_start = torch.arange(len(starts), device=x.device) % attacked
 
-    def box(self, rows: Tensor, level: Tensor) -> tuple[Tensor, Tensor]:
-        x = self.x[rows]
-        low, high = x - self._radius(level), x + self._radius(level)
-        if self._clip:
-            return low.maximum(x.clamp(max=0)), high.minimum(x.clamp(min=1))
-        return low, high
-
     def withstands(self, rows: Tensor, level: Tensor) -> Tensor:
         """Whether steps down each rival's margin find no change of class. Keeps those they find."""
         margins = self.margins[rows][:, self._rival_of_start].transpose(0, 1)
-        (low, high), radius = self.box(rows, level), self._radius(level)
-        trial = (self.x[rows] + radius * self._starts).clamp(low, high)
+        balls, radius = self.balls.take(rows), radius_at(level)
+        low, high = balls.edges(level)
+        trial = (balls.x + radius * self._starts).clamp(low, high)
         holds = torch.ones_like(rows, dtype=torch.bool)
         for stride in (*_STRIDES, 0.0):
             logits = self._module(trial.requires_grad_().flatten(0, 1))
             margin = (logits.view_as(margins) * margins).sum(2)
             (slope,) = torch.autograd.grad(margin.sum(), trial)
             least, start = margin.detach().min(0)
-            found = (holds & (least < -self.slack[rows])).nonzero()[:, 0]
+            found = where_true(holds & (least < -self.slack[rows]))
             self.witness[rows[found]] = trial.detach()[start[found], found]
             holds[found] = False
             trial = (trial.detach() - stride * radius * slope.sign()).clamp(low, high)
         return holds
-
-    def _radius(self, level: Tensor) -> Tensor:
-        return torch.tensor(_RADII, device=level.device)[level, None]
 
 
 def _bisect(
@@ -145,7 +135,7 @@ def _bisect(
 ) -> tuple[Tensor, Tensor]:
     """Narrow each pair of levels until they are neighbours."""
     passed, failed = passed.clone(), failed.clone()
-    while len(rows := (failed - passed > 1).nonzero()[:, 0]):
+    while len(rows := where_true(failed - passed > 1)):
         level = (passed[rows] + failed[rows]) // 2
         good = passes(rows, level)
         passed[rows[good]], failed[rows[~good]] = level[good], level[~good]
