@@ -64,6 +64,29 @@ def test_the_physics_streams_have_their_label_first(name, file, tmp_path):
     assert records(name, tmp_path / file, rows=7) == read[:7]
 
 
+@pytest.mark.parametrize("prefix", ["f", ""])
+def test_a_header_is_no_row(prefix, tmp_path):
+    rows = "".join(f"{label}{',0.5' * 18}\n" for label in (0, 1, 1))
+    header = ",".join(f"{prefix}{index}" for index in range(19))
+    plain, headed = write(tmp_path / "a.gz", rows), write(tmp_path / "b.gz", f"{header}\n{rows}")
+    assert [row["label"] for row in records("susy", headed)] == [0, 1, 1]
+    assert records("susy", headed, rows=2) == records("susy", plain, rows=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "choice"),
+    [
+        ("SEA_G", {"rows": 1e4}),
+        ("SEA_G", {"seed": 0.5}),
+        ("SEA_G", {"seed": None}),
+        ("susy", {"rows": "9"}),
+    ],
+)
+def test_rows_and_seeds_are_whole_numbers(name, choice, tmp_path):
+    with pytest.raises(InputError, match=f"{next(iter(choice))} from .* whole number"):
+        open_benchmark(name, data=tmp_path, **choice)
+
+
 def test_kddcup_has_three_text_columns_and_its_label_last(tmp_path):
     lines = [f"0,tcp,http,SF,{'0.50,' * 37}normal.", f"2,icmp,ecr_i,SF,{'1,' * 37}smurf."]
     (tmp_path / "kddcup.data").write_text("\n".join(lines))

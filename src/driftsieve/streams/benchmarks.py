@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,13 @@ class Benchmark:
     features: int
     classes: int
 
+    def _whole(self, what: str, value: object, least: int) -> int:
+        if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+            raise InputError(
+                f"{self.name} needs {what} from {least}, as a whole number, got {value!r}"
+            )
+        return int(value)
+
 
 @dataclass(frozen=True)
 class Synthetic(Benchmark):
@@ -44,12 +52,8 @@ class Synthetic(Benchmark):
 
     def open(self, rows: int | None = None, seed: int = 0) -> GeneratedStream:
         """Four concepts in `rows` rows, the paper's number by default."""
-        rows = self.rows if rows is None else rows
-        if rows < FEWEST_ROWS or seed < 0:
-            raise InputError(
-                f"{self.name} needs rows from {FEWEST_ROWS} and a seed from 0, "
-                f"got rows {rows} and seed {seed}"
-            )
+        rows = self._whole("rows", self.rows if rows is None else rows, FEWEST_ROWS)
+        seed = self._whole("a seed", seed, 0)
         spacing = rows // (_DRIFTS + 1)
         return GeneratedStream(
             self.first_concept(np.random.default_rng([seed, 5])),
@@ -75,9 +79,7 @@ class Real(Benchmark):
 
         `data` is the file, or a folder that holds it; by default, the user's cache folder.
         """
-        rows = self.rows if rows is None else rows
-        if rows < 1:
-            raise InputError(f"{self.name} needs rows from 1, got {rows}")
+        rows = self._whole("rows", self.rows if rows is None else rows, 1)
         path = self.source.locate(self.name, data, download=download)
         return RecordedStream(partial(self.read, path, self.features), rows)
 
@@ -149,7 +151,7 @@ def open_benchmark(
     >>> open_benchmark("RBF_S", rows=20_000).drifts
     [5000, 10000, 15000]
     """
-    benchmark = find_benchmark(name)
+    benchmark = find_benchmark(str(name))
     if benchmark is None:
         raise InputError(f"no benchmark {name!r}; choose from {', '.join(BENCHMARKS)}")
     if isinstance(benchmark, Synthetic):

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pooch
+import pyarrow as pa
 
 from driftsieve.errors import DriftsieveError, InputError
 from driftsieve.streams.batch import Batch
+from driftsieve.streams.cells import NO_TEXT, read_cells
 from driftsieve.streams.files import open_stream
 from driftsieve.streams.generators import LABEL
 
@@ -64,14 +66,25 @@ class RecordedStream:
 
 
 def read_table(path: Path, features: int, label: int) -> Batches:
-    """ARFF, or CSV with no header. The features are renamed `x0`, `x1` and so on."""
+    """ARFF, or CSV with or without a header. The features are renamed `x0`, `x1` and so on."""
     with open_stream(path, header=False) as stream:
         require_columns(path, len(stream.columns), features + 1)
-        for batch in stream:
+        for number, read in enumerate(stream):
+            batch = read.slice(1) if number == 0 and _has_header(read) else read
+            if not len(batch):
+                continue
             columns = list(batch.columns.values())
             labels = columns.pop(label)
             named = {f"x{index}": column for index, column in enumerate(columns)}
             yield Batch(named | {LABEL: labels}, len(batch))
+
+
+def _has_header(batch: Batch) -> bool:
+    """Every benchmark has numbers in each row. pandas calls unnamed columns 0, 1 and so on."""
+    first = pa.concat_arrays([column[:1].cast(pa.string()) for column in batch.columns.values()])
+    texts = read_cells(first).texts
+    all_words = texts is not None and bool((texts.codes != NO_TEXT).all())
+    return all_words or first.to_pylist() == [str(index) for index in range(len(first))]
 
 
 def require_columns(place: object, found: int, expected: int) -> None:
