@@ -10,6 +10,8 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
 
+from driftsieve.errors import DriftsieveError
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _DIGESTS: dict[str, str] = {}
@@ -33,10 +35,21 @@ def lean_kernel(function: Function) -> Function:
     return _compile(function, counts_references=False)
 
 
-def _compile(function: Function, *, counts_references: bool) -> Function:
+def step_kernel(function: Function) -> Function:
+    """A `lean_kernel` that is compiled into the body of its callers."""
+    return _compile(function, counts_references=False, forceinline=True)
+
+
+def require_compiler() -> None:
+    """For kernels that plain Python cannot run, such as those that read fields as attributes."""
+    if cast(Any, numba.config).DISABLE_JIT:
+        raise DriftsieveError("detectors and trees run only when compiled; unset NUMBA_DISABLE_JIT")
+
+
+def _compile(function: Function, *, counts_references: bool, **options: bool) -> Function:
     if function.__module__ not in _DIGESTS:
         _DIGESTS[function.__module__] = _digest(function)
-    compiled: Any = numba.njit(error_model="numpy", _nrt=counts_references)(function)  # type: ignore[call-overload]
+    compiled: Any = numba.njit(error_model="numpy", _nrt=counts_references, **options)(function)  # type: ignore[call-overload]
     compiled._cache = _Cache(function)
     return cast(Function, compiled)
 

@@ -13,10 +13,10 @@ from driftsieve import detectors
 from driftsieve.errors import InputError
 
 TRACES = Path(__file__).parent / "traces"
-STORED = dict(np.load(TRACES / "snapshots-format-1.npz"))
-HEADERS = json.loads(STORED.pop("headers").item())
-STORED |= np.load(TRACES / "more-snapshots-format-1.npz")
-HEADERS |= json.loads(STORED.pop("headers").item())
+STORED, HEADERS = {}, {}
+for file in ("snapshots", "more-snapshots", "crowding"):
+    STORED |= np.load(TRACES / f"{file}-format-1.npz")
+    HEADERS |= json.loads(STORED.pop("headers").item())
 TAKEN_AT = 4020
 
 ERRORS_AS_HEX = """
@@ -79,6 +79,37 @@ def test_a_position_outside_its_window_is_refused(name, field, value):
     snapshot["arrays"]["state"][field] = value
     with pytest.raises(InputError, match="counts do not fit"):
         getattr(detectors, name).restore(snapshot)
+
+
+@pytest.mark.parametrize("name", [name for name in HEADERS if name != "RRBMDD"])
+def test_a_count_that_is_negative_or_about_to_overflow_is_refused(name):
+    kind, state = getattr(detectors, HEADERS[name]["detector"]), stored(name)["arrays"]["state"]
+    for field in (field for field in state.dtype.names if state[field].dtype == np.int64):
+        for value in (2**63 - 1, 2**63 - 5000, -(2**63), -2):
+            snapshot = stored(name)
+            snapshot["arrays"]["state"][field] = value
+            with pytest.raises(InputError, match="cannot restore"):
+                kind.restore(snapshot)
+
+
+def test_an_adwin_whose_next_merge_would_reach_its_last_level_is_refused():
+    snapshot = stored("ADWIN")
+    snapshot["arrays"]["filled"][:-1] = 5
+    snapshot["arrays"]["state"]["width"] = 5 * (2**47 - 1)
+    with pytest.raises(InputError, match="counts do not fit"):
+        detectors.ADWIN.restore(snapshot)
+
+
+def test_without_the_compiler_detectors_import_and_say_why_they_cannot_run():
+    run = subprocess.run(
+        [sys.executable, "-c", "from driftsieve.detectors import DDM; print(1); DDM().update(1)"],
+        env=os.environ | {"NUMBA_DISABLE_JIT": "1"},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert run.stdout == "1\n"
+    assert run.stderr.endswith("unset NUMBA_DISABLE_JIT\n")
 
 
 @pytest.mark.parametrize("name", ["ADWIN", "DDM", "EDDM", "MannWhitneyU", "Threshold"])

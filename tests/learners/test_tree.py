@@ -9,7 +9,7 @@ from scipy import stats
 
 from driftsieve.detectors.adwin import AdaptiveWindow
 from driftsieve.errors import InputError
-from driftsieve.learners.tree import HoeffdingAdaptiveTree
+from driftsieve.learners.tree import HoeffdingAdaptiveTree, storage
 from driftsieve.monitor.snapshots import decode_snapshot, encode_snapshot
 from driftsieve.streams.batch import concat
 from driftsieve.streams.generators import GeneratedStream
@@ -182,6 +182,55 @@ def test_late_columns_categories_and_classes_are_learned():
     assert np.mean((answers == labels)[(points[:, 1] > 2) & (labels >= 0)]) > 0.8
 
 
+@pytest.mark.parametrize("axis", ["categories", "classes", "columns"])
+def test_a_long_axis_is_copied_a_few_times_and_its_spare_room_changes_nothing(axis, monkeypatch):
+    rng, arrivals = np.random.default_rng(0), np.arange(900) % 300
+    points = rng.random((900, 300 if axis == "columns" else 3))
+    points[:, 1:3] = rng.integers(3, size=(900, 2))
+    labels = (points[:, 0] > 0.5).astype(int)
+    if axis == "categories":
+        points[:, 1] = arrivals
+    elif axis == "classes":
+        labels[::2] = arrivals[:450]
+    else:
+        points[np.arange(300) > np.arange(900)[:, None]] = np.nan
+    whole, pieces, exact = (replace(eager(), nominal=[1, 2], tau=2) for _ in range(3))
+    expected, answers, shapes = whole.test_then_train(points, labels), [], set()
+    for row in range(900):
+        answers.extend(pieces.test_then_train(points[row : row + 1], labels[row : row + 1]))
+        shapes.add(pieces.storage.moments.shape[1:] + pieces.storage.tallies.shape[1:])
+    assert answers == expected.tolist()
+    assert all(map(np.array_equal, restored(pieces).storage.parts(), whole.storage.parts()))
+    assert len(shapes) < 115
+    monkeypatch.setattr(storage, "_LONG_AXIS", NEVER)
+    assert exact.test_then_train(points, labels).tolist() == answers
+    assert exact.nodes == whole.nodes > 1
+
+
+@pytest.mark.parametrize("nominal", [(), [0, 1]])
+def test_a_column_that_was_learned_from_keeps_its_kind(nominal):
+    tree = eager()
+    tree.learn([[0.5, 1]], [0])
+    with pytest.raises(InputError, match=f"nominal cannot change for column {0 if nominal else 1}"):
+        tree.nominal = nominal
+    assert restored(tree).nominal == (1,)
+    tree.reset()
+    tree.nominal = nominal
+    assert tree.nominal == tuple(nominal)
+
+
+def test_a_column_that_has_had_no_value_may_become_nominal():
+    points, labels = unruly(0, 2000)
+    points[:100, 1] = np.nan
+    late = replace(eager(), nominal=())
+    late.learn(points[:100, [0, 1, 0]], labels[:100])
+    late.nominal, early = [1], eager()
+    early.learn(points[:100, [0, 1, 0]], labels[:100])
+    for tree in (early, late):
+        tree.learn(points[100:], labels[100:])
+    assert all(map(np.array_equal, restored(late).storage.parts(), early.storage.parts()))
+
+
 def test_a_tree_that_a_new_class_would_make_too_large_keeps_its_top():
     points, labels = generated("tree", 20_000)
     tree = HoeffdingAdaptiveTree(nominal=range(5, 10), max_bytes=2 << 20)
@@ -221,6 +270,7 @@ def test_the_stored_example_carries_on_as_it_did():
         lambda s: s.nodes["next_free"].fill(0),
         lambda s: s.nodes["recent_rows"].fill(32),
         lambda s: s.features["first_tally"].fill(2),
+        lambda s: s.features["categories"].fill(5),
         lambda s: s.trunk["used"].fill(0),
         lambda s: s.filled.fill(6),
         lambda s: setattr(s, "moments", s.moments[:, :2]),
@@ -241,6 +291,7 @@ def test_a_damaged_snapshot_is_refused(damage):
         ([1, 2], [0, 1], r"an \(n, d\) array"),
         ([["a", 0]], [0], "rows of numbers"),
         ([[0, 0]], [0, 1], "a label for each of 1 rows"),
+        ([[0, 0], [0, 0]], [[1], [1, 2]], "a label for each of 2 rows"),
         ([[0, 0]], [0.5], "labels must be integers"),
         ([[0, 0]], [1000], "below 1000"),
         ([[0, 0], [0, 1.5]], [0, 1], "row 1 has 1.5 in the nominal column 1"),
@@ -256,7 +307,14 @@ def test_bad_rows_are_refused_before_any_is_learned(points, labels, cause):
 
 
 @pytest.mark.parametrize(
-    "setting", [{"nominal": [-1]}, {"grace_period": 0}, {"delta": 1}, {"tau": -1}, {"format": 2}]
+    "setting",
+    [
+        *({"nominal": bad} for bad in ([-1], None, 3)),
+        {"grace_period": 0},
+        {"delta": 1},
+        {"tau": -1},
+        {"format": 2},
+    ],
 )
 def test_bad_settings_are_named(setting):
     with pytest.raises(InputError, match=next(iter(setting))):

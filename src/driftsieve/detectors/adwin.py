@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from driftsieve.compiled import step_kernel
 from driftsieve.detectors.base import LARGEST_VALUE, Indices, Records, ScalarDetector, Values
 from driftsieve.detectors.parameters import probability, whole
 from driftsieve.detectors.state import Arrays, record
-from driftsieve.detectors.stepping import Step, step_kernel
+from driftsieve.detectors.stepping import Step
 
 # `scatter` is the sum of squared deviations from the mean.
 _STATE = record(
@@ -18,6 +19,8 @@ _STATE = record(
 # Row n of the table holds buckets of 2^n values each, oldest first.
 _BUCKET = record(total=np.float64, scatter=np.float64)
 _LEVELS = 48
+SPARE_LEVELS = 2
+"""Empty in any real window. A merge can reach the first, and a cut looks one level further."""
 # As one array, these cost a single update less than as four arguments.
 _LIMITS = record(delta=np.float64, clock=np.int64, least=np.int64, grace_period=np.int64)
 
@@ -70,7 +73,7 @@ class ADWIN(ScalarDetector):
         filled = self._filled.tolist()
         held = sum(count << level for level, count in enumerate(filled))
         fits = all(0 <= count <= self.max_buckets for count in filled)
-        return fits and not filled[-1] and held == self.width
+        return fits and not any(filled[-SPARE_LEVELS:]) and held == self.width
 
     def _kernel(self) -> Step:
         limits = np.array([self._limits()], _LIMITS)
@@ -87,7 +90,7 @@ class AdaptiveWindow(ADWIN):
         """Take in values, and return the width of the window after each."""
         widths = np.zeros(len(values), np.int64)
         drifts, limits = np.empty_like(widths), self._limits()
-        _scan(self._state, self._buckets, self._filled, values, drifts, widths, *limits)
+        scan_window(self._state, self._buckets, self._filled, values, drifts, widths, *limits)
         return widths
 
 
@@ -191,7 +194,7 @@ def _step(
 
 
 @step_kernel
-def _scan(
+def scan_window(
     states: Records,
     buckets: Records,
     filled: Indices,

@@ -27,6 +27,8 @@ Records = NDArray[Any]
 LARGEST_VALUE = 1e100
 LARGEST_WINDOW = 1_000_000
 
+# No stream is long enough to overflow a count from here, which would make it a negative index.
+_LARGEST_COUNT = 2**63 - 2**59
 _MARKS_A_CALL = 512
 _NO_MARKS = np.empty(0, np.int64)
 
@@ -152,6 +154,13 @@ class ScalarDetector(Restorable):
     @classmethod
     def restore(cls, snapshot: Snapshot) -> Self:
         detector = super().restore(snapshot)
+        state = detector._state
+        for name in state.dtype.names or ():
+            # Some counts are -1 before their first use.
+            if state[name].dtype == np.int64 and not -1 <= state[name][0] <= _LARGEST_COUNT:
+                raise InputError(
+                    f"cannot restore {cls.__name__} from snapshot: its {name} is {state[name][0]}"
+                )
         detector._read_drift()
         return detector
 

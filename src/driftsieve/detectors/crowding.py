@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from driftsieve.compiled import step_kernel
 from driftsieve.detectors.base import LARGEST_WINDOW, Indices, Records, ScalarDetector, Values
 from driftsieve.detectors.parameters import number, whole
 from driftsieve.detectors.state import Arrays, record
-from driftsieve.detectors.stepping import Step, step_kernel
+from driftsieve.detectors.stepping import Step
 
 _STATE = record(count=np.int64, drift=np.bool_)
 # Bin 0 holds the zeros. The others end at these distances, and the last has no end.

@@ -5,13 +5,14 @@ from functools import partial
 
 import numpy as np
 
+from driftsieve.compiled import step_kernel
 from driftsieve.detectors.base import (
     Records,
     WarningDetector,
 )
 from driftsieve.detectors.parameters import probability, whole
 from driftsieve.detectors.state import record
-from driftsieve.detectors.stepping import Step, step_kernel
+from driftsieve.detectors.stepping import Step
 
 # `faded` is (1 - lambda)^(2 count): the share of its final variance that the average still lacks.
 _STATE = record(

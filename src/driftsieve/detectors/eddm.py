@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from driftsieve.compiled import step_kernel
 from driftsieve.detectors.base import Records, WarningDetector
 from driftsieve.detectors.parameters import number, whole
 from driftsieve.detectors.state import record
-from driftsieve.detectors.stepping import Step, step_kernel
+from driftsieve.detectors.stepping import Step
 from driftsieve.errors import InputError
 
 _STATE = record(

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from driftsieve.compiled import step_kernel
 from driftsieve.detectors.base import (
     LARGEST_WINDOW,
     Records,
@@ -13,7 +14,7 @@ from driftsieve.detectors.base import (
 )
 from driftsieve.detectors.parameters import probability, whole
 from driftsieve.detectors.state import Arrays, record
-from driftsieve.detectors.stepping import Step, step_kernel
+from driftsieve.detectors.stepping import Step
 
 # Sums of the errors in the long and the short window, and the least that each has been.
 _STATE = record(

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from driftsieve.compiled import step_kernel
 from driftsieve.detectors.base import (
     Records,
     WarningDetector,
 )
 from driftsieve.detectors.parameters import flag, probability
 from driftsieve.detectors.state import Arrays, record
-from driftsieve.detectors.stepping import Step, step_kernel
+from driftsieve.detectors.stepping import Step
 
 _STATE = record(count=np.int64, mean=np.float64, warning=np.bool_, drift=np.bool_)
 # The stream up to the point where its mean plus its bound was lowest. A fall in the values is a

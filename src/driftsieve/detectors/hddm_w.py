@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from driftsieve.compiled import step_kernel
 from driftsieve.detectors.base import (
     Records,
     WarningDetector,
 )
 from driftsieve.detectors.parameters import flag, probability
 from driftsieve.detectors.state import Arrays, record
-from driftsieve.detectors.stepping import Step, step_kernel
+from driftsieve.detectors.stepping import Step
 
 # `weights` is the sum of an average's squared weights, and 0 before its first value.
 _STATE = record(average=np.float64, weights=np.float64, warning=np.bool_, drift=np.bool_)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from driftsieve.compiled import step_kernel
 from driftsieve.detectors.base import (
     LARGEST_WINDOW,
     Records,
@@ -16,7 +17,7 @@ from driftsieve.detectors.base import (
 )
 from driftsieve.detectors.parameters import number, probability, whole
 from driftsieve.detectors.state import Arrays, record
-from driftsieve.detectors.stepping import Step, step_kernel
+from driftsieve.detectors.stepping import Step
 from driftsieve.errors import InputError
 
 # `gap` is the latest statistic times `stat_size`, or -1 before any. `random` is the generator.

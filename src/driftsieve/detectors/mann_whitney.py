@@ -6,10 +6,11 @@ from statistics import NormalDist
 
 import numpy as np
 
+from driftsieve.compiled import step_kernel
 from driftsieve.detectors.base import LARGEST_WINDOW, Records, ScalarDetector, Values
 from driftsieve.detectors.parameters import probability, whole
 from driftsieve.detectors.state import Arrays, record
-from driftsieve.detectors.stepping import Step, step_kernel
+from driftsieve.detectors.stepping import Step
 
 # `ties` is the sum of t^3 - t over the groups of t equal values in both windows together.
 # It cannot overflow within `LARGEST_WINDOW`.

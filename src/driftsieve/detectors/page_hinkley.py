@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from driftsieve.compiled import step_kernel
 from driftsieve.detectors.base import (
     LARGEST_VALUE,
     Records,
@@ -12,7 +13,7 @@ from driftsieve.detectors.base import (
 )
 from driftsieve.detectors.parameters import choice, number, whole
 from driftsieve.detectors.state import record
-from driftsieve.detectors.stepping import Step, step_kernel
+from driftsieve.detectors.stepping import Step
 
 _STATE = record(
     count=np.int64,

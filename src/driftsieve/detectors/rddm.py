@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from driftsieve.compiled import step_kernel
 from driftsieve.detectors.base import (
     LARGEST_WINDOW,
     Records,
@@ -14,7 +15,7 @@ from driftsieve.detectors.base import (
 )
 from driftsieve.detectors.parameters import number, whole
 from driftsieve.detectors.state import Arrays, record
-from driftsieve.detectors.stepping import Step, step_kernel
+from driftsieve.detectors.stepping import Step
 
 # The ring holds the newest `stored` errors, and the next goes into `slot`. `warned` is the length
 # of the current warning.

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from types import FunctionType, MethodType
-from typing import Any, cast
+from typing import Any
 
 import numba
 import numpy as np
@@ -16,7 +16,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from driftsieve.compiled import Function, lean_kernel
+from driftsieve.compiled import lean_kernel, require_compiler, step_kernel
 
 Step = partial[None]
 """A kernel with all of its arguments but the last, the value. The first is the state's array."""
@@ -39,13 +39,6 @@ _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 _trailing_zeros: Callable[..., int] = trailing_zeros
 
 
-def step_kernel(function: Function) -> Function:
-    """A `lean_kernel` that is compiled into the body of its callers."""
-    compiled = lean_kernel(function)
-    cast(Any, compiled).targetoptions["forceinline"] = True
-    return compiled
-
-
 def single(step: Step) -> Single:
     """A call that takes one value, and returns whether it raised an alarm."""
     return _bind(_once, step, False, numba.float64)
@@ -63,6 +56,7 @@ def _bind(
     driver: Callable[..., Any], step: Step, skips_zeros: bool, *types: Any
 ) -> Callable[..., Any]:
     """The machine code itself: numba's look at each argument's type would triple a call's cost."""
+    require_compiler()
     compiled = _around(driver, step.func, "warning" in step.args[0].dtype.names, skips_zeros)
     return MethodType(compiled.compile((numba.typeof(step.args), *types)), step.args)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from driftsieve.compiled import step_kernel
 from driftsieve.detectors.base import (
     LARGEST_VALUE,
     LARGEST_WINDOW,
@@ -15,7 +16,7 @@ from driftsieve.detectors.base import (
 )
 from driftsieve.detectors.parameters import choice, number, probability, whole
 from driftsieve.detectors.state import Arrays, record
-from driftsieve.detectors.stepping import Step, step_kernel
+from driftsieve.detectors.stepping import Step
 from driftsieve.errors import InputError
 
 _STATE = record(to_learn=np.int64, largest=np.float64, limit=np.float64, drift=np.bool_)

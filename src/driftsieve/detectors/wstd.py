@@ -7,6 +7,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
+from driftsieve.compiled import step_kernel
 from driftsieve.detectors.base import (
     LARGEST_WINDOW,
     Records,
@@ -14,7 +15,7 @@ from driftsieve.detectors.base import (
 )
 from driftsieve.detectors.parameters import probability, whole
 from driftsieve.detectors.state import Arrays, record
-from driftsieve.detectors.stepping import Step, step_kernel
+from driftsieve.detectors.stepping import Step
 
 # The ring holds both windows, and the next value goes into `slot`.
 _STATE = record(

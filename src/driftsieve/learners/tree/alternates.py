@@ -3,7 +3,7 @@
 import math
 
 from driftsieve.compiled import lean_kernel
-from driftsieve.detectors.adwin import _scan as scan_window
+from driftsieve.detectors.adwin import scan_window
 from driftsieve.learners.tree.nodes import (
     NONE,
     Floats,

@@ -1,6 +1,6 @@
 """The tree as its users see it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Self
@@ -8,16 +8,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from driftsieve.compiled import kernel
+from driftsieve.compiled import kernel, require_compiler
 from driftsieve.detectors.parameters import number, probability, whole
 from driftsieve.errors import InputError
 from driftsieve.learners.tree.nodes import NONE, Floats, Indices
 from driftsieve.learners.tree.restoring import checked
 from driftsieve.learners.tree.rows import LARGEST_VALUE, MAIN_SHARE, run, wants_nodes
-from driftsieve.learners.tree.storage import Storage
+from driftsieve.learners.tree.storage import MAX_CATEGORIES, Storage
 from driftsieve.streams.encoding import MAX_CLASSES, MAX_INPUTS
-
-MAX_CATEGORIES = 1000
 
 _FORMAT = 1
 
@@ -54,8 +52,8 @@ class HoeffdingAdaptiveTree:
     format: int = field(default=_FORMAT, repr=False)
 
     def __post_init__(self) -> None:
-        columns = (whole("a nominal column", each, 0, MAX_INPUTS - 1) for each in self.nominal)
-        self.nominal = tuple(sorted(set(columns)))
+        require_compiler()
+        vars(self)["nominal"] = _checked_columns(self.nominal)
         self.grace_period = whole("grace_period", self.grace_period, 1)
         self.delta = probability("delta", self.delta)
         self.tau = number("tau", self.tau, 0)
@@ -63,6 +61,15 @@ class HoeffdingAdaptiveTree:
         if self.format != _FORMAT:
             raise InputError(f"the tree has format {self.format}; this release reads {_FORMAT}")
         self.storage = checked(self.storage, self.nominal)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        """Kernels use a category as an index, so the arrays must agree with `nominal`."""
+        if name == "nominal" and "storage" in vars(self):
+            if isinstance(value, tuple) and value == self.nominal:
+                return
+            value = _checked_columns(value)
+            self.storage.declare(value)
+        super().__setattr__(name, value)
 
     @property
     def nodes(self) -> int:
@@ -132,8 +139,17 @@ class HoeffdingAdaptiveTree:
         return rows
 
 
+def _checked_columns(nominal: object) -> tuple[int, ...]:
+    if not isinstance(nominal, Iterable):
+        raise InputError(f"nominal must be a list of column numbers, got {nominal!r}")
+    return tuple(sorted({whole("a nominal column", each, 0, MAX_INPUTS - 1) for each in nominal}))
+
+
 def _checked_labels(labels: ArrayLike, rows: int) -> Indices:
-    given = np.asarray(labels)
+    try:
+        given = np.asarray(labels)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"expected a label for each of {rows} rows: {error}") from error
     if given.shape != (rows,):
         raise InputError(f"expected a label for each of {rows} rows, got the shape {given.shape}")
     if rows and (given.dtype.kind not in "biu" or given.max() >= MAX_CLASSES):

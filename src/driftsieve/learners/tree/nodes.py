@@ -50,7 +50,7 @@ class Parts(NamedTuple):
     moments: Floats
     """Node by feature by moment by class."""
     tallies: Floats
-    """Node by category by class, for the categories of all features in a row."""
+    """Node by category by class, for all features in a row, each with its spare room."""
     windows: Records
     buckets: Records
     filled: Indices

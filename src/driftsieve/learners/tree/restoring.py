@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from driftsieve.detectors.adwin import SPARE_LEVELS
 from driftsieve.errors import InputError
 from driftsieve.learners.tree.alternates import CLOCK
 from driftsieve.learners.tree.nodes import MOMENTS, NONE
@@ -39,13 +40,14 @@ def _within(values: NDArray[Any], least: int, beyond: int) -> bool:
 def _shapes_agree(tree: Storage, nominal: Collection[int]) -> bool:
     (nodes, branches), (_, classes) = tree.children.shape, tree.class_counts.shape
     (features,), categories = tree.features.shape, tree.features["categories"]
-    starts = first_tallies(categories, nominal)
+    room = tree.category_room()
+    starts = first_tallies(room, nominal)
     shapes = {
         "trunk": (1,),
         "nodes": (nodes,),
         "class_counts": (nodes, classes),
         "moments": (nodes, features, MOMENTS, classes),
-        "tallies": (nodes, categories.sum(), classes),
+        "tallies": (nodes, room.sum(), classes),
         "windows": (nodes,),
         "buckets": (nodes, *_EMPTY.buckets.shape[1:]),
         "filled": (nodes, *_EMPTY.filled.shape[1:]),
@@ -54,6 +56,8 @@ def _shapes_agree(tree: Storage, nominal: Collection[int]) -> bool:
         all(getattr(tree, name).shape == shape for name, shape in shapes.items())
         and min(branches - 1, classes) > 0
         and _within(categories, 0, branches + 1)
+        and bool((categories <= room).all())
+        and _within(room, 0, branches + 1)
         and np.array_equal(tree.features["first_tally"], starts)
     )
 
@@ -62,7 +66,7 @@ def _windows_add_up(tree: Storage) -> bool:
     held = (tree.filled << np.arange(tree.filled.shape[1])).sum(axis=1)
     return (
         _within(tree.filled, 0, tree.buckets.shape[2])
-        and not tree.filled[:, -1].any()
+        and not tree.filled[:, -SPARE_LEVELS:].any()
         and np.array_equal(held, tree.windows["width"])
         and _within(tree.nodes["recent_rows"], 0, CLOCK)
     )

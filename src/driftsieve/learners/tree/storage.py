@@ -2,12 +2,15 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from driftsieve.detectors.adwin import ADWIN
+from driftsieve.errors import InputError
 from driftsieve.learners.tree.nodes import (
+    COUNT,
     FEATURE,
     MOMENTS,
     NODE,
@@ -18,10 +21,15 @@ from driftsieve.learners.tree.nodes import (
     Parts,
     Records,
 )
+from driftsieve.streams.encoding import MAX_CLASSES, MAX_INPUTS
+
+MAX_CATEGORIES = 1000
 
 _WINDOW = ADWIN().snapshot()["arrays"]
 _FOR_EACH_NODE = Parts._fields[2:]
 _FEWEST_NODES = 4
+# Spare room costs nodes in a full tree, so only a long axis gets any.
+_LONG_AXIS = 100
 
 
 def _windows(name: str) -> Records:
@@ -34,10 +42,25 @@ def _leaves(count: int) -> Records:
     return nodes
 
 
-def first_tallies(categories: Indices, nominal: Collection[int]) -> Indices:
-    """Where each feature's categories start among those of all features."""
-    is_nominal = np.isin(np.arange(len(categories)), list(nominal))
-    return np.where(is_nominal, categories.cumsum() - categories, NONE)
+def _grown(size: ArrayLike, needed: ArrayLike, most: int) -> Indices:
+    """A long axis grows by a quarter at least, so that it is copied only a few times."""
+    size = np.asarray(size)
+    ample = np.where(size < _LONG_AXIS, size, np.minimum(size + size // 4, most))
+    return np.where(size < needed, np.maximum(ample, needed), size)
+
+
+def _padded(array: NDArray[Any], *shape: int, fill: int = 0) -> NDArray[Any]:
+    """With this shape for each node. The array itself if it has that already."""
+    if array.shape[1:] == shape:
+        return array
+    extra = [(0, new - old) for new, old in zip(shape, array.shape[1:], strict=True)]
+    return np.pad(array, [(0, 0), *extra], constant_values=fill)
+
+
+def first_tallies(room: Indices, nominal: Collection[int]) -> Indices:
+    """Where each feature's room for categories starts among that of all features."""
+    is_nominal = np.isin(np.arange(len(room)), list(nominal))
+    return np.where(is_nominal, room.cumsum() - room, NONE)
 
 
 @dataclass(eq=False)
@@ -86,27 +109,52 @@ class Storage:
             order += [alternates[node] for node in order[first:] if alternates[node] != NONE]
         return order
 
+    def category_room(self) -> Indices:
+        """For each feature, how many categories its tallies can hold."""
+        starts = self.features["first_tally"]
+        room = np.zeros(len(starts), np.int64)
+        room[starts != NONE] = np.diff(starts[starts != NONE], append=self.tallies.shape[1])
+        return room
+
     def widened(self, point: Floats, label: int, nominal: Collection[int]) -> Self:
-        """With room for a row's class, features and categories. Missing values are NaN."""
+        """With room for a row's class, features and categories. Missing values are NaN.
+
+        Arrays that have the room already are shared, not copied.
+        """
         present, known = np.flatnonzero(~np.isnan(point)), len(self.features)
-        features = np.zeros(max(known, present.max(initial=NONE) + 1), FEATURE)
-        before = np.pad(self.features["categories"], (0, len(features) - known))
-        categories, shown = before.copy(), present[np.isin(present, list(nominal))]
-        categories[shown] = np.maximum(before[shown], point[shown] + 1)
-        features["categories"] = categories
-        features["first_tally"] = first_tallies(categories, nominal)
-        gaps = np.repeat(before.cumsum(), categories - before)
-        classes = (0, max(label + 1 - self.class_counts.shape[1], 0))
-        branches = (0, max(categories.max(initial=0) - self.children.shape[1], 0))
-        same = (0, 0)
+        width = int(_grown(known, present.max(initial=NONE) + 1, MAX_INPUTS))
+        classes = int(_grown(self.class_counts.shape[1], label + 1, MAX_CLASSES))
+        features, before = np.zeros(width, FEATURE), np.zeros(width, np.int64)
+        features[:known], before[:known] = self.features, self.category_room()
+        categories, shown = features["categories"], present[np.isin(present, list(nominal))]
+        categories[shown] = np.maximum(categories[shown], point[shown] + 1)
+        room = _grown(before, categories, MAX_CATEGORIES)
+        features["first_tally"] = first_tallies(room, nominal)
+        gaps = np.repeat(before.cumsum(), room - before)
+        tallies = np.insert(self.tallies, gaps, 0, axis=1) if len(gaps) else self.tallies
         return replace(
             self,
             features=features,
-            children=np.pad(self.children, (same, branches), constant_values=NONE),
-            class_counts=np.pad(self.class_counts, (same, classes)),
-            moments=np.pad(self.moments, (same, (0, len(features) - known), same, classes)),
-            tallies=np.pad(np.insert(self.tallies, gaps, 0, axis=1), (same, same, classes)),
+            children=_padded(self.children, room.max(initial=self.children.shape[1]), fill=NONE),
+            class_counts=_padded(self.class_counts, classes),
+            moments=_padded(self.moments, width, MOMENTS, classes),
+            tallies=_padded(np.ascontiguousarray(tallies), room.sum(), classes),
         )
+
+    def declare(self, nominal: Collection[int]) -> None:
+        """Make these the nominal columns. Only a column that has had no value may change kind."""
+        starts = first_tallies(self.category_room(), nominal)
+        for column in np.flatnonzero((starts == NONE) != (self.features["first_tally"] == NONE)):
+            if (
+                self.features["categories"][column]
+                or self.moments[:, column, COUNT].any()
+                or (self.nodes["feature"] == column).any()
+            ):
+                raise InputError(
+                    f"nominal cannot change for column {column}, which the tree has learned from; "
+                    "reset the tree first"
+                )
+        self.features["first_tally"] = starts
 
     def resized(self, nodes: int, kept: int) -> Self:
         """With room for `nodes`. If over `kept` are in use, alternates and the deepest ones go."""
