@@ -9,7 +9,7 @@ import msgspec
 
 from driftsieve.agents.settings_sources import read_settings
 from driftsieve.errors import InputError
-from driftsieve.monitor.settings import MonitorSettings
+from driftsieve.monitor.settings import STREAM_BUDGET, MonitorSettings
 from driftsieve.topics.connection import Connection
 from driftsieve.topics.names import VERIFIER_GROUP, MonitorTopics, Role, check_name
 
@@ -62,6 +62,7 @@ class Verifiers(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
     group: str = VERIFIER_GROUP
     batch_rows: Annotated[int, msgspec.Meta(ge=1, le=2**20)] | None = None
     max_lag: Annotated[float, msgspec.Meta(ge=0.1, le=86_400)] = 60.0
+    epsilon_budget: Annotated[int, msgspec.Meta(ge=0, le=1_000_000)] = STREAM_BUDGET
     metrics_port: Port | None = None
 
 

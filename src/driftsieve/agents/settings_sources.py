@@ -9,6 +9,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -55,6 +56,23 @@ def read_settings(kind: type[Settings], path: Path | None, options: Mapping[str,
     except msgspec.ValidationError as error:
         problem = _explain(str(error), shape, path, origins)
     raise InputError(problem)
+
+
+def as_variables(value: Any, *keys: str) -> dict[str, str]:
+    """The environment that gives a child process these settings, secrets included."""
+    if isinstance(value, msgspec.Struct):
+        tables = (as_variables(v, *keys, k) for k, v in msgspec.structs.asdict(value).items())
+        return {name: text for table in tables for name, text in table.items()}
+    match value:
+        case None:
+            return {}
+        case Secret():
+            value = value.reveal()
+        case Path():
+            value = value.absolute()
+        case bool():
+            value = str(value).lower()
+    return {PREFIX + "__".join(keys).upper(): str(value)}
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -146,11 +164,11 @@ def _parse(text: str, field: types.Type) -> Any:
 
 
 def _put(node: Any, keys: Keys, value: Any) -> None:
-    for key, following in zip(keys, keys[1:], strict=False):
-        if isinstance(key, str) and isinstance(following, str):
-            # A secret has one source, so a new one replaces the file's.
-            if following in _SECRET_SOURCES or not isinstance(node.get(key), dict):
-                node[key] = {}
+    for key, following in pairwise(keys):
+        is_table = isinstance(key, str) and isinstance(following, str)
+        # A secret has one source, so a new one replaces the file's.
+        if is_table and (following in _SECRET_SOURCES or not isinstance(node.get(key), dict)):
+            node[key] = {}
         node = node[key]
     node[keys[-1]] = value
 

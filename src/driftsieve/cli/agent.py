@@ -1,24 +1,31 @@
 """`driftsieve agent`."""
 
-from pathlib import Path
-from typing import Any, Literal
+import os
+from typing import Any
 
 import click
-import msgspec
-from click.core import ParameterSource
 
 from driftsieve.cli.options import (
     FiniteRange,
-    bootstrap_option,
+    is_given,
+    kafka_options,
     log_to_terminal,
     metrics_options,
     monitor_options,
-    monitor_settings,
+    read_settings,
 )
+
+# Every other option is a key of `[monitor]`, under its own name.
+_DEPLOYMENT_KEYS = {
+    "bootstrap": "kafka.bootstrap",
+    "checkpoint_seconds": "checkpoint_seconds",
+    "metrics_host": "metrics.host",
+    "metrics_port": "metrics.port",
+}
 
 
 @click.command("agent")
-@bootstrap_option(required=False)
+@kafka_options
 @click.option("--topic", metavar="TOPIC", help="The labelled records to watch.")
 @monitor_options
 @click.option(
@@ -51,58 +58,27 @@ from driftsieve.cli.options import (
     help="How near in time the verdicts of one incident lie.",
 )
 @metrics_options
-@click.option(
-    "--config",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="A TOML file, in place of all the other options.",
-)
 @click.pass_context
-def command(
-    context: click.Context,
-    /,
-    bootstrap: str | None,
-    topic: str | None,
-    name: str | None,
-    start: Literal["earliest", "latest"],
-    checkpoint_seconds: float,
-    false_pages_per_day: float,
-    incident_seconds: float,
-    metrics_host: str,
-    metrics_port: int | None,
-    config: Path | None,
-    **monitor: Any,
-) -> None:
-    """Watch a Kafka topic, with one monitor for each partition.
+def command(context: click.Context, /, **options: Any) -> None:
+    """Watch Kafka topics, with one monitor for each partition.
 
-    Start more agents with the same options to share the partitions among them.
+    Give one monitor in options, or any number with --config. Start more agents with the same
+    settings to share the partitions among them.
     """
-    from driftsieve.agents.settings import AgentSettings, Metrics, Watch
-    from driftsieve.topics.connection import Connection
-
-    if config is not None:
-        for option in context.command.params:
-            source = context.get_parameter_source(str(option.name))
-            if option.name != "config" and source is ParameterSource.COMMANDLINE:
+    monitor = {}
+    for option in context.command.params:
+        if (name := str(option.name)) not in (*_DEPLOYMENT_KEYS, "config") and is_given(name):
+            if is_given("config"):
                 raise click.UsageError(f"{option.opts[0]} cannot go with --config.")
-        settings = AgentSettings.read(config)
-    elif bootstrap is None or topic is None:
-        raise click.UsageError("Give --bootstrap, --topic and --label, or else --config.")
-    else:
-        fields = msgspec.structs.asdict(monitor_settings(**monitor))
-        settings = AgentSettings(
-            kafka=Connection(bootstrap),
-            monitor=Watch(
-                topic=topic,
-                name=name,
-                start=start,
-                false_pages_per_day=false_pages_per_day,
-                incident_seconds=incident_seconds,
-                **fields,
-            ),
-            metrics=Metrics(metrics_host, metrics_port),
-            checkpoint_seconds=checkpoint_seconds,
-        )
+            key, value = ("epsilon_sample", 0) if name == "no_epsilon" else (name, options[name])
+            monitor[f"monitor.{key}"] = value
+    for name in ("topic", "label"):
+        is_set = is_given(name) or f"DRIFTSIEVE_MONITOR__{name.upper()}" in os.environ
+        if monitor and not is_set:
+            raise click.UsageError(f"Missing option '--{name}'.")
+    settings = read_settings(_DEPLOYMENT_KEYS, **monitor)
+    if not settings.watches:
+        raise click.UsageError("Give --topic and --label, or a --config that has a monitor.")
 
     from driftsieve.agents.app import run_agent
 

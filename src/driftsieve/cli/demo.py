@@ -1,21 +1,22 @@
 """`driftsieve demo`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from driftsieve.cli.options import OUTPUT_FILE, bootstrap_option
+from driftsieve.cli.options import OUTPUT_FILE, is_given, kafka_options, read_settings
 
 
 @click.command("demo")
-@bootstrap_option(required=False)
+@kafka_options
 @click.option("--events", type=OUTPUT_FILE, default="demo-events.jsonl", help="JSON Lines.")
 @click.option("--report", type=OUTPUT_FILE, default="demo-report.html", help="HTML.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Of the stream.")
-def command(bootstrap: str | None, events: Path, report: Path, seed: int) -> None:
+def command(events: Path, report: Path, seed: int, **_: Any) -> None:
     """Run the whole system on a stream with one drift and both attacks.
 
-    Without --bootstrap it starts a broker of its own. It deletes its topics afterwards.
+    Without --bootstrap or --config it starts its own broker. It deletes its topics afterwards.
     """
     from driftsieve.demo.run import run_demo
     from driftsieve.demo.script import INJECTIONS
@@ -23,8 +24,10 @@ def command(bootstrap: str | None, events: Path, report: Path, seed: int) -> Non
     from driftsieve.reports.outputs import audience, check_distinct
     from driftsieve.reports.report import Report
 
+    # Variables alone do not take the demo to a real cluster.
+    cluster = read_settings().kafka if is_given("bootstrap") or is_given("config") else None
     check_distinct({"--events": events, "--report": report})
     findings = Report(f"the demo stream (seed {seed})", MonitorSettings().warm_up)
     findings.injections = INJECTIONS
     with audience("Starting", findings, events, report) as told:
-        run_demo(bootstrap, seed, told)
+        run_demo(cluster, seed, told)

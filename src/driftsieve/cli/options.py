@@ -2,13 +2,18 @@
 
 import logging
 import math
+import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from driftsieve.monitor.settings import STREAM_BUDGET, MonitorSettings
+
+if TYPE_CHECKING:
+    from driftsieve.agents.settings import AgentSettings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -30,6 +35,16 @@ _FILE_OPTIONS = (
         "--header/--no-header", default=True, help="Without one, columns are named c1, c2, ..."
     ),
     click.option("--encoding", default="utf-8", help="The file's text encoding."),
+)
+_CLUSTER_VARIABLES = ("DRIFTSIEVE_CONFIG", "DRIFTSIEVE_KAFKA__", "DRIFTSIEVE_KAFKA_BOOTSTRAP")
+_KAFKA_OPTIONS = (
+    click.option("--bootstrap", metavar="HOST:PORT", help="Kafka brokers, with commas."),
+    click.option(
+        "--config",
+        type=click.Path(readable=False, path_type=Path),
+        metavar="FILE",
+        help="The settings in TOML, with TLS and SASL. DRIFTSIEVE_ variables override it.",
+    ),
 )
 _METRICS_OPTIONS = (
     click.option("--metrics-host", default="127.0.0.1", help="Where to serve Prometheus metrics."),
@@ -125,10 +140,29 @@ def monitor_settings(*, label: str | None, no_epsilon: bool, **options: Any) -> 
     return MonitorSettings(label=label, epsilon_sample=sample, **options)
 
 
-def bootstrap_option(*, required: bool = True) -> Callable[[Command], Command]:
-    return click.option(
-        "--bootstrap", required=required, metavar="HOST:PORT", help="Kafka brokers, with commas."
-    )
+def kafka_options(command: Command) -> Command:
+    """Add the options that `read_settings` takes."""
+    return _add(_KAFKA_OPTIONS, command)
+
+
+def is_given(option: str) -> bool:
+    return click.get_current_context().get_parameter_source(option) is ParameterSource.COMMANDLINE
+
+
+def read_settings(keys: dict[str, str] | None = None, **values: Any) -> "AgentSettings":
+    """The settings of --config and the environment, under this command's options.
+
+    `keys` has the dotted key that each option sets if it is given. `values` are set in any case.
+    """
+    from driftsieve.agents.settings import AgentSettings
+
+    in_environment = any(name.startswith(_CLUSTER_VARIABLES) for name in os.environ)
+    if not (is_given("bootstrap") or is_given("config") or in_environment):
+        raise click.UsageError("Give --bootstrap or --config.")
+    options = click.get_current_context().params
+    keys = {"bootstrap": "kafka.bootstrap"} | (keys or {})
+    values |= {key: options[name] for name, key in keys.items() if is_given(name)}
+    return AgentSettings.read(options["config"], values)
 
 
 budget_option = click.option(

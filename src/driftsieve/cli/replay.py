@@ -1,15 +1,14 @@
 """`driftsieve replay`."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
-from driftsieve.cli.options import FiniteRange, bootstrap_option, file_options
+from driftsieve.cli.options import FiniteRange, file_options, is_given, kafka_options, read_settings
 from driftsieve.errors import InputError
 
 if TYPE_CHECKING:
@@ -33,16 +32,14 @@ def _attack(text: str) -> "Attack":
         raise click.BadParameter(str(error)) from error
 
 
-def _open(
-    stream: str, options: dict[str, Any], given: Callable[[str], bool], stack: ExitStack
-) -> tuple[Any, str]:
+def _open(stream: str, options: dict[str, Any], stack: ExitStack) -> tuple[Any, str]:
     """The stream's batches, and the name of its label, which a file needs only for attacks."""
     from driftsieve.streams.benchmarks import Real, find_benchmark, open_benchmark
     from driftsieve.streams.files import open_stream
     from driftsieve.streams.generators import LABEL, GeneratedStream
 
     def refuse(names: Iterable[str], meant_for: str) -> None:
-        for name in filter(given, names):
+        for name in filter(is_given, names):
             raise click.UsageError(f"--{name.replace('_', '-')} is for {meant_for}.")
 
     label, generated = options["label"], stream in _GENERATORS
@@ -77,7 +74,7 @@ def _open(
 
 @click.command("replay")
 @click.argument("stream")
-@bootstrap_option()
+@kafka_options
 @click.option("--topic", required=True, metavar="TOPIC", help="Created if it does not exist.")
 @click.option(
     "--rate",
@@ -124,8 +121,7 @@ def _open(
 @click.option("--drift-width", type=_COUNT, default=2000, metavar="ROWS", help="Unless sudden.")
 @click.option("--noise", default=0.0, metavar="SHARE", help="A generator's wrong labels.")
 @file_options
-@click.pass_context
-def command(context: click.Context, /, stream: str, **options: Any) -> None:
+def command(stream: str, **options: Any) -> None:
     """Write a file, a generator or a benchmark to a topic, with or without attacks.
 
     STREAM is a CSV or ARFF file; a generator: sea, hyperplane, led, rbf or tree; or a benchmark
@@ -136,19 +132,16 @@ def command(context: click.Context, /, stream: str, **options: Any) -> None:
     from driftsieve.reports.terminal import Terminal
     from driftsieve.streams.attacks import inject
     from driftsieve.streams.files import FileStream
-    from driftsieve.topics.connection import Connection
     from driftsieve.topics.creation import Cluster
     from driftsieve.topics.sender import Sender
 
-    def given(option: str) -> bool:
-        return context.get_parameter_source(option) is ParameterSource.COMMANDLINE
-
-    if given("partition") and given("partitions"):
+    connection = read_settings().kafka
+    if is_given("partition") and is_given("partitions"):
         raise click.UsageError("Give --partition or --partitions, not both.")
     topic, attacks = options["topic"], options["attacks"]
-    partitions = range(options["partitions"]) if given("partitions") else [options["partition"]]
+    partitions = range(options["partitions"]) if is_given("partitions") else [options["partition"]]
     with ExitStack() as stack:
-        source, label = _open(stream, options, given, stack)
+        source, label = _open(stream, options, stack)
         is_file = isinstance(source, FileStream)
         attacked = inject(
             source,
@@ -159,7 +152,6 @@ def command(context: click.Context, /, stream: str, **options: Any) -> None:
             keep=options["keep"],
         )
 
-        connection = Connection(options["bootstrap"])
         Cluster(connection).ensure({topic: {}}, partitions[-1] + 1)
         terminal, sent = stack.enter_context(Terminal(f"Writing to {topic}")), 0
         batches = (each.batch for each in attacked)

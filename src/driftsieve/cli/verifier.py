@@ -1,20 +1,24 @@
 """`driftsieve verifier`."""
 
 import os
+from typing import Any
 
 import click
 
 from driftsieve.cli.options import (
     FiniteRange,
-    bootstrap_option,
     budget_option,
+    kafka_options,
     log_to_terminal,
     metrics_options,
+    read_settings,
 )
+
+_OWN_KEYS = ("device", "group", "batch_rows", "max_lag", "epsilon_budget", "metrics_port")
 
 
 @click.command("verifier")
-@bootstrap_option()
+@kafka_options
 @click.option(
     "--monitor",
     "--topic",
@@ -40,26 +44,15 @@ from driftsieve.cli.options import (
 )
 @budget_option
 @metrics_options
-def command(
-    bootstrap: str,
-    monitors: tuple[str, ...],
-    device: str | None,
-    group: str | None,
-    batch_rows: int | None,
-    max_lag: float,
-    epsilon_budget: int,
-    metrics_host: str,
-    metrics_port: int | None,
-) -> None:
+def command(monitors: tuple[str, ...], **_: Any) -> None:
     """Compute epsilon* for the agents' misclassified rows.
 
-    Start more workers to share the partitions among them.
+    It serves the monitors in the settings, or else all. Start more workers to share the partitions.
     """
-    from driftsieve.topics.connection import Connection
-    from driftsieve.topics.names import VERIFIER_GROUP
-
-    connection = Connection(bootstrap)
-    connection.check()
+    keys = {name: f"verifier.{name}" for name in _OWN_KEYS} | {"metrics_host": "metrics.host"}
+    settings = read_settings(keys)
+    own, served = settings.verifier, list(monitors) or [w.topics.monitor for w in settings.watches]
+    settings.kafka.check()
 
     from driftsieve.metrics_server import serve_metrics
     from driftsieve.verifier_workers.measuring import Measurer
@@ -67,9 +60,9 @@ def command(
     from driftsieve.verifier_workers.worker import Worker
 
     log_to_terminal()
-    measurer = Measurer(device, batch_rows, epsilon_budget)
-    worker = Worker(connection, list(monitors), measurer, group or VERIFIER_GROUP, max_lag)
+    measurer = Measurer(own.device, own.batch_rows, own.epsilon_budget)
+    worker = Worker(settings.kafka, served, measurer, own.group, own.max_lag)
     worker.patience.stop_on_signals()
-    serve_metrics(worker.metrics.registry, metrics_host, metrics_port, WORKER_PORT)
+    serve_metrics(worker.metrics.registry, settings.metrics.host, own.metrics_port, WORKER_PORT)
     if not worker.run():
         os._exit(0)  # Python would wait for the verifier's thread.

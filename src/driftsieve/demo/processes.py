@@ -9,14 +9,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from driftsieve.agents.settings_sources import PREFIX, as_variables
 from driftsieve.errors import DriftsieveError
+from driftsieve.topics.connection import Connection
 
 _GRACE_SECONDS = 5.0
 
 
 class Components:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, connection: Connection) -> None:
         self._folder = folder
+        inherited = {name: text for name, text in os.environ.items() if not name.startswith(PREFIX)}
+        # Any user can read a command line, so the password goes in the environment.
+        self._environment = inherited | as_variables(connection, "kafka")
         self._running: dict[str, subprocess.Popen[bytes]] = {}
 
     def start(self, command: str, *arguments: str) -> None:
@@ -28,7 +33,7 @@ class Components:
                 stderr=log,
                 cwd=self._folder,
                 # So that even a child that had to be killed leaves no file.
-                env=os.environ | {"TMPDIR": str(self._folder)},
+                env=self._environment | {"TMPDIR": str(self._folder)},
             )
 
     def has_said(self, command: str, words: str) -> bool:
@@ -73,9 +78,9 @@ def _uninterrupted() -> Iterator[None]:
 
 
 @contextmanager
-def components() -> Iterator[Components]:
+def components(connection: Connection) -> Iterator[Components]:
     with tempfile.TemporaryDirectory(prefix="driftsieve-demo-") as folder:
-        started = Components(Path(folder))
+        started = Components(Path(folder), connection)
         try:
             yield started
         finally:

@@ -24,33 +24,32 @@ _PATIENCE_SECONDS = 180.0
 _FOLLOWED = (Role.EVENTS, Role.TIMELINE, Role.EPSILON, Role.QUARANTINE)
 
 
-def run_demo(bootstrap: str | None, seed: int, audience: Audience) -> None:
+def run_demo(connection: Connection | None, seed: int, audience: Audience) -> None:
     with _naming_broker_errors(), ExitStack() as stack:
-        if bootstrap is None:
+        if connection is None:
             connection, name = stack.enter_context(embedded_broker()), "demo"
         else:
             # A name of its own keeps the demo away from every topic that is already there.
-            connection, name = Connection(bootstrap), f"demo-{secrets.token_hex(4)}"
+            name = f"demo-{secrets.token_hex(4)}"
         cluster, topics = Cluster(connection), MonitorTopics(name)
         workers = f"{topics.group}.verifiers"
         stack.callback(cluster.delete, [name, *(topics[r] for r in Role)], [topics.group, workers])
         cluster.ensure({name: {}}, partitions=1)
         cluster.ensure_monitor(topics, cluster.partitions(name))
-        broker = f"--bootstrap={connection.bootstrap}"
         audience.terminal.say(
             f"Broker at {connection.bootstrap}; starting an agent and a verifier."
         )
 
         follower = stack.enter_context(closing(_Follower(connection, topics, workers, audience)))
-        running = stack.enter_context(components())
-        served = (broker, f"--topic={name}", "--metrics-port=0")
+        running = stack.enter_context(components(connection))
+        served = (f"--topic={name}", "--metrics-port=0")
         running.start("agent", *served, "--label=label", "--checkpoint-seconds=0.5")
         running.start("verifier", *served, f"--group={workers}")
         follower.until(running, lambda: running.has_said("agent", "watching"))
 
         audience.terminal.say(f"Replaying {script.ROWS:,} records with one drift and two attacks.")
         stream = script.replay_arguments(seed)
-        running.start("replay", broker, f"--topic={name}", f"--rate={_ROWS_A_SECOND}", *stream)
+        running.start("replay", f"--topic={name}", f"--rate={_ROWS_A_SECOND}", *stream)
         follower.until(running, follower.has_seen_everything)
 
 

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 def publish_network(
-    bootstrap: str,
+    bootstrap: str | Connection,
     monitor: str,
     network: UserNetwork,
     version: object = None,
@@ -46,7 +46,7 @@ def publish_network(
             f"the network takes {len(value) >> 20} MiB, at 8 bytes a weight, and the limit on "
             f"Kafka is {LARGEST_NETWORK >> 20} MiB"
         )
-    connection = Connection(bootstrap)
+    connection = Connection(bootstrap) if isinstance(bootstrap, str) else bootstrap
     Cluster(connection).ensure_networks(topics)
     store = _store(Sender(connection), topics, name)
     with closing(Reader(connection)) as reader:
