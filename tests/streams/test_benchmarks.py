@@ -71,6 +71,10 @@ def test_a_header_is_no_row(prefix, tmp_path):
     plain, headed = write(tmp_path / "a.gz", rows), write(tmp_path / "b.gz", f"{header}\n{rows}")
     assert [row["label"] for row in records("susy", headed)] == [0, 1, 1]
     assert records("susy", headed, rows=2) == records("susy", plain, rows=2)
+    titled = write(tmp_path / "c.gz", f"SUSY{',' * 18}\n{header}\n-{',GeV' * 18}\n{rows}")
+    assert records("susy", titled) == records("susy", plain)
+    with pytest.raises(InputError, match="its class in the first column"):
+        records("susy", write(tmp_path / "d.gz", f"{'f,' * 18}Label\n{rows}"))
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,13 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pooch
 import pyarrow as pa
 
 from driftsieve.errors import DriftsieveError, InputError
 from driftsieve.streams.batch import Batch
-from driftsieve.streams.cells import NO_TEXT, read_cells
+from driftsieve.streams.cells import read_cells
 from driftsieve.streams.files import open_stream
 from driftsieve.streams.generators import LABEL
 
@@ -70,7 +71,7 @@ def read_table(path: Path, features: int, label: int) -> Batches:
     with open_stream(path, header=False) as stream:
         require_columns(path, len(stream.columns), features + 1)
         for number, read in enumerate(stream):
-            batch = read.slice(1) if number == 0 and _has_header(read) else read
+            batch = read if number else _below_header(path, read, label)
             if not len(batch):
                 continue
             columns = list(batch.columns.values())
@@ -79,12 +80,18 @@ def read_table(path: Path, features: int, label: int) -> Batches:
             yield Batch(named | {LABEL: labels}, len(batch))
 
 
-def _has_header(batch: Batch) -> bool:
+def _below_header(path: Path, batch: Batch, label: int) -> Batch:
     """Every benchmark has numbers in each row. pandas calls unnamed columns 0, 1 and so on."""
-    first = pa.concat_arrays([column[:1].cast(pa.string()) for column in batch.columns.values()])
-    texts = read_cells(first).texts
-    all_words = texts is not None and bool((texts.codes != NO_TEXT).all())
-    return all_words or first.to_pylist() == [str(index) for index in range(len(first))]
+    for row in range(len(batch)):
+        cells = [str(column[row].as_py() or "") for column in batch.columns.values()]
+        numbers = read_cells(pa.array(cells)).numbers
+        if not np.isnan(numbers).all() and cells != [str(at) for at in range(len(cells))]:
+            return batch.slice(row)
+        del cells[label]
+        if not {cell.casefold() for cell in cells}.isdisjoint((LABEL, "class", "target")):
+            place = "first" if label == 0 else "last"
+            raise InputError(f"{path}: this benchmark has its class in the {place} column")
+    return batch.slice(len(batch))
 
 
 def require_columns(place: object, found: int, expected: int) -> None:
