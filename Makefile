@@ -20,5 +20,6 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Many tests wait on Kafka, so there is one worker more than a small machine has cores.
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile
