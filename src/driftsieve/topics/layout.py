@@ -1,0 +1,105 @@
+"""What each of a monitor's topics is set to, and which components read and write it.
+
+Creating the topics, checking them and the list of ACLs all follow from this table.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from driftsieve.topics.names import MonitorTopics, Role
+
+Component = Literal["agent", "verifier", "publish", "reset"]
+
+MESSAGE_BYTES = "max.message.bytes"
+USUAL_MESSAGE_BYTES = 1_048_588
+"""Kafka's default, which is enough for every message of our own."""
+
+_HEADER_ROOM = 65_536
+_HOUR_MS = 60 * 60 * 1000
+_DAY_MS = 24 * _HOUR_MS
+_COMPACTED = {"cleanup.policy": "compact", "segment.bytes": str(16 * 2**20)}
+
+
+@dataclass(frozen=True)
+class Use:
+    readers: tuple[Component, ...] = ()
+    writers: tuple[Component, ...] = ("agent",)
+    settings: Mapping[str, str] = field(default_factory=dict)
+    carries_input: bool = False
+    """It holds the user's records, which may be as large as their own topic allows."""
+    is_partitioned: bool = True
+    """It has a partition for each of the input's, and not just one."""
+    is_optional: bool = False
+    """Only the monitors whose settings call for it have it."""
+
+
+USES = {
+    Role.EVENTS: Use(),
+    Role.INCIDENTS: Use(),
+    Role.CLEAN: Use(carries_input=True),
+    Role.QUARANTINE: Use(carries_input=True),
+    Role.DEAD_LETTER: Use(carries_input=True),
+    Role.MISCLASSIFIED: Use(("verifier",), settings={"retention.ms": str(_DAY_MS)}),
+    # A model must outlive the rows that refer to it.
+    Role.MODELS: Use(("verifier",), settings={"retention.ms": str(2 * _DAY_MS)}),
+    Role.EPSILON: Use(("agent",), writers=("verifier",)),
+    Role.TIMELINE: Use(),
+    Role.VERDICTS: Use(("agent",)),
+    Role.STATE: Use(
+        ("agent",), ("agent", "reset"), _COMPACTED | {"delete.retention.ms": str(_HOUR_MS)}
+    ),
+    Role.NETWORKS: Use(
+        ("verifier", "publish"), ("publish",), _COMPACTED, is_partitioned=False, is_optional=True
+    ),
+}
+USUAL_ROLES = tuple(role for role, use in USES.items() if not use.is_optional)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A topic, as it is or as it should be."""
+
+    partitions: int
+    replicas: int
+    settings: Mapping[str, str]
+    """Empty for an existing topic whose settings we may not see."""
+
+
+def plan_topics(
+    topics: MonitorTopics, roles: Iterable[Role], partitions: int, replicas: int, input_bytes: int
+) -> dict[str, Shape]:
+    """Every output of input partition `n` goes to partition `n` of its topic."""
+
+    def shape(use: Use) -> Shape:
+        largest = min(input_bytes + _HEADER_ROOM, 2**31 - 1) if use.carries_input else 0
+        settings = {
+            # A cluster that compacts by default would refuse our records without keys.
+            "cleanup.policy": "delete",
+            MESSAGE_BYTES: str(max(largest, USUAL_MESSAGE_BYTES)),
+            # With a single copy in sync, an acknowledged record is lost with its broker.
+            "min.insync.replicas": str(2 if replicas >= 3 else 1),
+        }
+        return Shape(
+            partitions if use.is_partitioned else 1, replicas, {**settings, **use.settings}
+        )
+
+    return {topics[role]: shape(USES[role]) for role in roles}
+
+
+def unfit_settings(found: Shape, wanted: Shape) -> Iterator[tuple[str, str]]:
+    """The settings of an existing topic that can lose records, each with how."""
+    policy = found.settings.get("cleanup.policy")
+    if policy not in (None, wanted.settings["cleanup.policy"]):
+        if wanted.settings["cleanup.policy"] == "compact":
+            yield "cleanup.policy", "retention would delete what it has to keep"
+        else:
+            yield "cleanup.policy", "compaction would drop or refuse its records"
+    for name, harm in (
+        (MESSAGE_BYTES, "it would refuse the largest records"),
+        ("min.insync.replicas", "records could be lost with one broker"),
+    ):
+        can_have_it = name == MESSAGE_BYTES or found.replicas >= 3
+        needed = wanted.settings[name]
+        if can_have_it and int(found.settings.get(name, needed)) < int(needed):
+            yield name, harm
