@@ -1,0 +1,32 @@
+"""Records and labels as the join sees them."""
+
+from typing import Any
+
+import msgspec
+
+PART_BITS = 24
+"""A message may hold many rows. A row's place is its message's offset, then these bits."""
+
+
+class Row(msgspec.Struct, gc=False):
+    lane: int
+    """The partition that it came from."""
+    place: int
+    time: int
+    id: str
+    size: int
+    body: bytes
+    """A JSON object."""
+    meaning: str = ""
+    """A label's class, spelt in one way."""
+    fault: str = ""
+    """Why the row cannot be joined, if it cannot."""
+    message: Any = None
+    """The caller's own."""
+    run: Any = None
+    index: int = 0
+    """Where its window keeps its state."""
+
+    @property
+    def offset(self) -> int:
+        return self.place >> PART_BITS
