@@ -74,7 +74,7 @@ def test_aborted_transactions_are_never_read(real, topic, options, start):
             producer.flush()
             end(30)
     start("agent", *options, "--checkpoint-seconds", 0.5)
-    wait_until_committed(real, f"driftsieve.{topic}", topic, markers=1)
+    wait_until_committed(real, f"driftsieve.{topic}", topic)
     assert_undisturbed(real, topic, stream)
     assert all(event["offset"] > event["position"] for event in events_on(real, topic))
 

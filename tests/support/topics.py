@@ -34,13 +34,12 @@ def read(broker, topic, partition=0):
     return messages
 
 
-def wait_until_committed(broker, group, topic, partitions=(0,), markers=0):
-    """`markers` is how many offsets at the end are transaction markers and not records."""
+def wait_until_committed(broker, group, topic, partitions=(0,)):
     consumer = _consumer(broker, group)
     places = [TopicPartition(topic, partition) for partition in partitions]
 
     def caught_up():
-        ends = [consumer.get_watermark_offsets(place, 20)[1] - markers for place in places]
+        ends = [consumer.get_watermark_offsets(place, 20)[1] for place in places]
         return [max(place.offset, 0) for place in consumer.committed(places, 20)] == ends
 
     wait_for(caught_up, f"{group} to reach the end of {topic}")

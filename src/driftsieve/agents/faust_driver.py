@@ -1,62 +1,52 @@
-"""Bends Faust to whole fetches. Every use of a private part of Faust or aiokafka is in here.
+"""Bends Faust to whole fetches. Private parts of Faust and aiokafka are used here and in `fetches`.
 
 Record by record, Faust spends about 100 microseconds on each, acks records whose processing
 failed, and reads aborted transactions.
 """
 
 import asyncio
-import dataclasses
 import logging
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Coroutine, Iterator, Mapping
 from contextlib import suppress
-from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 import faust
 from aiokafka import ConsumerRecord, TopicPartition
-from aiokafka.consumer import fetcher
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment
 from aiokafka.errors import KafkaError
+from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.transport.utils import DefaultSchedulingStrategy
 from faust.types import TP
+from mode import CrashingSupervisor
 from mode.threads import WorkerThread
 
+from driftsieve.agents import fetches
+from driftsieve.agents.assignment import owners
+from driftsieve.agents.checkpoints import Mark
+from driftsieve.agents.credentials import faust_credentials
+from driftsieve.agents.partitions import Place
+from driftsieve.topics.connection import Connection
+
+SESSION_SECONDS = 6.0
+"""How long a silent agent keeps its partitions. It is the least that brokers allow by default."""
+
 _FOLLOWERS_SECONDS = 0.3
+_COMMIT_SECONDS = 5.0
+_FETCHED_BYTES = 8 << 20
+_UNPACKED_RECORDS = 20_000
+
+Result = TypeVar("Result")
 
 
-class WholeFetches(DefaultSchedulingStrategy):
-    """Yields one record for each partition's fetch, with all the fetched records as its value."""
+class _WholeFetches(DefaultSchedulingStrategy):
+    """Yields one record for each partition's fetch, with the `Fetch` as its value."""
 
-    def iterate(self, records: Mapping[TP, list[Any]]) -> Iterator[tuple[TP, Any]]:
-        for place, fetched in records.items():
-            if fetched:
-                readable = fetched[:-1] if fetched[-1].headers is None else fetched
-                yield place, dataclasses.replace(fetched[-1], key=None, value=readable)
-
-
-class _SkippingRecords(fetcher.PartitionRecords):  # type: ignore[misc]
-    """aiokafka cannot get past a header whose name is not UTF-8.
-
-    This ends the fetch with a stand-in for the rest of that batch, which is then read otherwise.
-    """
-
-    _records: Any
-
-    def _unpack_records(self) -> Iterator[Any]:
-        batches, latest = self._records, list[Any]()
-
-        def next_batch() -> Any:
-            latest[:] = [batches.next_batch()]
-            return latest[0]
-
-        self._records = SimpleNamespace(has_next=batches.has_next, next_batch=next_batch)
-        try:
-            yield from super()._unpack_records()
-        except UnicodeDecodeError:
-            stop = self.next_fetch_offset = latest[0].next_offset
-            yield ConsumerRecord(*self._tp, stop - 1, 0, 0, None, None, None, 0, 0, headers=None)
+    def iterate(self, records: Mapping[TP, Any]) -> Iterator[tuple[TP, Any]]:
+        for place, fetch in records.items():
+            yield place, ConsumerRecord(*place, fetch.stop - 1, 0, 0, None, fetch, None, 0, 0, ())
 
 
 class Undecoded(faust.Schema[Any, Any]):
@@ -69,14 +59,24 @@ class Undecoded(faust.Schema[Any, Any]):
         return message.value
 
 
-class _PatientRoundRobin(RoundRobinPartitionAssignor):  # type: ignore[misc]
-    """The embedded broker turns away members that sync after their leader, so the leader waits."""
+class _Copartitioner(RoundRobinPartitionAssignor):  # type: ignore[misc]
+    """Gives partition n of every topic to one member. Its name lets it join an older group."""
 
     @classmethod
     def assign(cls, cluster: Any, members: Any) -> Any:
         if len(members) > 1:
+            # The embedded broker turns away members that sync after their leader.
             time.sleep(_FOLLOWERS_SECONDS)
-        return super().assign(cluster, members)
+        topics = {topic for member in members.values() for topic in member.subscription}
+        counts = {topic: len(cluster.partitions_for_topic(topic) or ()) for topic in topics}
+        # Topics may have spare partitions, which must not count as anyone's share.
+        chosen = owners(min(counts.values()), members)
+        assignments = {}
+        for name, member in members.items():
+            numbers = [number for number, owner in enumerate(chosen) if owner == name]
+            places = [(topic, numbers) for topic in sorted(member.subscription)]
+            assignments[name] = ConsumerProtocolMemberAssignment(cls.version, places, b"")
+        return assignments
 
 
 class _DaemonThread(WorkerThread):
@@ -98,8 +98,16 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: Any) -> Any:
         consumer = super()._create_worker_consumer(transport)
         consumer._isolation_level = "read_committed"
-        consumer._partition_assignment_strategy = [_PatientRoundRobin]
+        consumer._partition_assignment_strategy = [_Copartitioner]
+        consumer._fetch_max_bytes = _FETCHED_BYTES
+        # A fetch that waits at the broker holds up every other partition there.
+        consumer._fetch_max_wait_ms = 200
         return consumer
+
+    async def seek_to_committed(self) -> Mapping[TP, int]:
+        """Faust does this after each rebalance. The tasks know better where they stand."""
+        await seek(self.app)
+        return {}
 
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Faust would take the absence of its own acks for a stall, and log errors for ever."""
@@ -110,40 +118,96 @@ class _Consumer(driver.Consumer):
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
 
 
-def install(app: faust.App) -> None:
+class _WithoutProducer(BootStrategy):
+    enable_kafka_producer = False
+
+
+class _App(faust.App):
+    BootStrategy = _WithoutProducer
+    positions: Callable[[], Mapping[Place, int]]
+
+
+def build_app(
+    group: str, connection: Connection, folder: str, positions: Callable[[], Mapping[Place, int]]
+) -> faust.App:
+    """An application that fetches only from `positions`, wherever they are when it asks."""
+    app = _App(
+        group,
+        broker=[f"kafka://{server}" for server in connection.servers],
+        broker_credentials=faust_credentials(connection),
+        datadir=folder,
+        web_enabled=False,
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        consumer_auto_offset_reset="earliest",
+        broker_session_timeout=SESSION_SECONDS,
+        broker_heartbeat_interval=1.0,
+        broker_max_poll_records=_UNPACKED_RECORDS,
+        stream_buffer_maxsize=2,
+        stream_recovery_delay=0.0,
+        stream_wait_empty=False,
+        ConsumerScheduler=_WholeFetches,
+        agent_supervisor=CrashingSupervisor,
+    )
+    app.positions = positions
     app.transport.Consumer = _Consumer  # type: ignore[misc]
-    fetcher.PartitionRecords = _SkippingRecords
+    fetches.install()
     # They log each failed attempt many times a second; the agent says once what matters.
     for name in (__name__, "aiokafka", "asyncio", "faust", "mode"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
+    return app
 
 
-async def commit(app: faust.App, offsets: Mapping[tuple[str, int], int]) -> None:
+async def seek(app: Any) -> None:
+    """Fetch from where the tasks stand, and not at all where there is none."""
+    positions = app.positions()
+
+    async def move(consumer: Any) -> None:
+        for place in consumer.assignment():
+            if place in positions:
+                consumer.seek(place, positions[place])
+                consumer.resume(place)
+            else:
+                consumer.pause(place)
+
+    app.consumer._read_offset.clear()
+    await _in_thread(app, move)
+
+
+async def committed(app: faust.App, places: Collection[Place]) -> dict[Place, Mark]:
+    asked = [TopicPartition(*place) for place in places]
+    found = await _in_thread(app, lambda each: each._coordinator.fetch_committed_offsets(asked))
+    return {(topic, number): Mark.of(*noted) for (topic, number), noted in found.items()}
+
+
+async def commit(app: faust.App, marks: Mapping[Place, Mark]) -> None:
     """Commit offsets of our choosing. Faust's public call commits only what it has acked.
 
     A failure, as in a rebalance, is harmless: the next owner skips to its checkpoint.
     """
-    if offsets:
-        thread = _thread(app)
-        places = {TopicPartition(*place): offset for place, offset in offsets.items()}
-        with suppress(KafkaError):
-            await thread.call_thread(thread._consumer.commit, places)
+    if marks:
+        noted = {TopicPartition(*place): (mark.offset, mark.note) for place, mark in marks.items()}
+        with suppress(KafkaError, TimeoutError):
+            async with asyncio.timeout(_COMMIT_SECONDS):
+                await _in_thread(app, lambda consumer: consumer.commit(noted))
 
 
-async def take_group_error(app: faust.App) -> KafkaError | None:
+async def take_group_error(app: Any) -> KafkaError | None:
     """aiokafka stays out of the group until its last error is taken, which Faust never does."""
-    thread = _thread(app)
 
-    async def take() -> KafkaError | None:
+    async def take(consumer: Any) -> KafkaError | None:
         try:
-            if coordinator := thread._consumer._coordinator:
-                coordinator.check_errors()
+            if consumer._coordinator:
+                consumer._coordinator.check_errors()
         except KafkaError as error:
             return error
         return None
 
-    return await thread.call_thread(take) if thread._consumer else None
+    return await _in_thread(app, take) if app.consumer._thread._consumer else None
 
 
-def _thread(app: Any) -> Any:
-    return app.consumer._thread
+async def _in_thread(app: Any, call: Callable[[Any], Coroutine[Any, Any, Result]]) -> Result:
+    """Unlike Faust's own queue of calls, this lets none wait behind one that hangs."""
+    thread = app.consumer._thread
+    running = asyncio.run_coroutine_threadsafe(call(thread._consumer), thread.thread_loop)
+    return await asyncio.wrap_future(running)

@@ -1,5 +1,8 @@
 """The agent's Prometheus metrics. No label ever holds text from a record."""
 
+from functools import partial
+from typing import Any, TypeVar, cast
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from driftsieve.monitor.alarms import RRBM_DD, signal_of
@@ -10,6 +13,8 @@ from driftsieve.monitor.settings import MonitorSettings
 
 AGENT_PORT = 9471
 
+Family = TypeVar("Family", Counter, Gauge, Histogram)
+
 _EPSILON_BUCKETS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.3)
 _EVENTS = (
     *((kind, "") for kind in ("warning", "drift", "undecided")),
@@ -17,20 +22,39 @@ _EVENTS = (
 )
 
 
-class AgentMetrics:
-    def __init__(self, monitor: str, settings: MonitorSettings | None = None) -> None:
-        settings = settings or MonitorSettings()
-        self.registry = CollectorRegistry()
-        self._monitor = monitor
+class Families:
+    """One process's metrics, which all its monitors share."""
 
-        def counter(name: str, meaning: str, *labels: str) -> Counter:
-            names = ("monitor", *labels)
-            return Counter(name, meaning, names, namespace="driftsieve", registry=self.registry)
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        self._made: dict[str, Any] = {}
+
+    def get(self, kind: type[Family], name: str, meaning: str, *labels: str, **more: Any) -> Family:
+        if name not in self._made:
+            names, more["registry"] = ("monitor", *labels), self.registry
+            self._made[name] = kind(name, meaning, names, namespace="driftsieve", **more)
+        return cast(Family, self._made[name])
+
+
+class AgentMetrics:
+    def __init__(
+        self,
+        monitor: str,
+        settings: MonitorSettings | None = None,
+        families: Families | None = None,
+    ) -> None:
+        settings, families = settings or MonitorSettings(), families or Families()
+        self.monitor, self.registry = monitor, families.registry
+        self.counter = counter = partial(families.get, Counter)
+        self.gauge = partial(families.get, Gauge)
 
         def gauge(name: str, meaning: str) -> Gauge:
-            names = ("monitor", "partition")
-            return Gauge(name, meaning, names, namespace="driftsieve", registry=self.registry)
+            return self.gauge(name, meaning, "partition")
 
+        self._up = self.gauge("monitor_up", "0 if a fault has stopped it.").labels(monitor)
+        self._stalled = self.gauge("stalled_partitions", "Those that need an operator.", "cause")
+        self._recoveries = counter("recoveries", "Resumptions without the last checkpoint.", "by")
+        self._lost = counter("lost_records", "Deleted before they had a route.").labels(monitor)
         self._records = counter("records", "Usable records taken in.").labels(monitor)
         self._routed = counter("routed_records", "Records written on, by topic.", "route")
         self._events = counter("events", "Warnings, verdicts and ends.", "type", "attack")
@@ -40,16 +64,19 @@ class AgentMetrics:
         self._reconstruction = gauge("reconstruction_error", "RRBM-DD's, in the latest records.")
         self._noise = gauge("label_noise_ratio", "The estimated share of random labels.")
         self._held = gauge("held_records", "Records that wait for their route.")
-        self._epsilon = Histogram(
-            "driftsieve_epsilon",
+        self._epsilon = families.get(
+            Histogram,
+            "epsilon",
             "Verified distances of misclassified rows from the decision boundary.",
-            ("monitor",),
             buckets=_EPSILON_BUCKETS,
-            registry=self.registry,
         ).labels(monitor)
         # A counter that first appears at 1 shows Prometheus no increase, and so fires no alert.
         for route in ("clean", "quarantine", "dead-letter"):
             self._routed.labels(monitor, route)
+        for way in ("older-checkpoint", "reset"):
+            self._recoveries.labels(monitor, way)
+        self.note_halted(0)
+        self.note_waiting(0)
         for kind in ("drift", "poisoning"):
             self._pages.labels(monitor, kind)
         for labels in _EVENTS:
@@ -64,32 +91,47 @@ class AgentMetrics:
 
     def note_output(self, partition: int, output: Output, taken: int, held: int) -> None:
         self._records.inc(taken)
-        self._held.labels(self._monitor, partition).set(held)
+        self._held.labels(self.monitor, partition).set(held)
         if readings := output.readings[-10:]:
             _, errors, reconstruction, noise = (
                 sum(each) / len(each) for each in zip(*readings, strict=True)
             )
-            self._error_rate.labels(self._monitor, partition).set(errors)
-            self._reconstruction.labels(self._monitor, partition).set(reconstruction)
-            self._noise.labels(self._monitor, partition).set(noise)
+            self._error_rate.labels(self.monitor, partition).set(errors)
+            self._reconstruction.labels(self.monitor, partition).set(reconstruction)
+            self._noise.labels(self.monitor, partition).set(noise)
 
     def note_page(self, kind: str) -> None:
-        self._pages.labels(self._monitor, kind).inc()
+        self._pages.labels(self.monitor, kind).inc()
 
     def note_routed(self, route: str, records: int) -> None:
-        self._routed.labels(self._monitor, route).inc(records)
+        self._routed.labels(self.monitor, route).inc(records)
 
     def note_event(self, event: Event) -> None:
         if event.detector:
-            self._alarms.labels(self._monitor, event.detector, signal_of(event)).inc()
+            self._alarms.labels(self.monitor, event.detector, signal_of(event)).inc()
         else:
-            self._events.labels(self._monitor, event.type, event.attack or "").inc()
+            self._events.labels(self.monitor, event.type, event.attack or "").inc()
 
     def note_epsilon(self, values: list[float]) -> None:
         for value in values:
             self._epsilon.observe(value)
 
-    def forget_partitions(self) -> None:
-        """Drop the gauges, which belong to whichever agent has a partition next."""
+    def note_up(self, is_up: bool) -> None:
+        self._up.set(is_up)
+
+    def note_halted(self, partitions: int) -> None:
+        self._stalled.labels(self.monitor, "state").set(partitions)
+
+    def note_waiting(self, partitions: int) -> None:
+        self._stalled.labels(self.monitor, "added").set(partitions)
+
+    def note_recovery(self, way: str) -> None:
+        self._recoveries.labels(self.monitor, way).inc()
+
+    def note_lost(self, records: int) -> None:
+        self._lost.inc(records)
+
+    def forget_partition(self, partition: int) -> None:
+        """Drop the gauges, which belong to whichever agent has the partition next."""
         for gauge in (self._error_rate, self._reconstruction, self._noise, self._held):
-            gauge.clear()
+            gauge.remove(self.monitor, partition)

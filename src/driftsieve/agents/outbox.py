@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from driftsieve.agents.eras import Era
 from driftsieve.agents.metrics import AgentMetrics
 from driftsieve.monitor.events import Event
 from driftsieve.monitor.incidents import Incident, Sighting
@@ -43,18 +44,20 @@ class Outbox:
     topics: MonitorTopics
     partition: int
     metrics: AgentMetrics
+    era: Era = field(default_factory=Era)
     _model_offsets: dict[int, int] = field(default_factory=dict)
     _logged_dead_letter: bool = False
 
     def event(self, event: Event, offset: int) -> None:
-        value = msgspec.json.encode(msgspec.structs.replace(event, offset=offset))
-        self._send(Role.EVENTS, value, event.id.encode())
+        event = msgspec.structs.replace(event, id=self.era.stamp(event.id), offset=offset)
+        self._send(Role.EVENTS, msgspec.json.encode(event), event.id.encode())
         self.metrics.note_event(event)
         if event.type != "alarm":
             log.info("partition %d: %s: %s", self.partition, event.type, event.summary)
 
     def sighting(self, sighting: Sighting) -> None:
-        value = SightingMessage(sighting=sighting).encode()
+        event = msgspec.structs.replace(sighting.event, id=self.era.stamp(sighting.event.id))
+        value = SightingMessage(sighting=msgspec.structs.replace(sighting, event=event)).encode()
         self.sender.send(self.topics[Role.VERDICTS], 0, value)
 
     def incident(self, incident: Incident) -> None:
@@ -70,8 +73,9 @@ class Outbox:
             self.partition,
             self.sender.send,
         )
-        prefix = f"{self.topics.monitor}:{partition}:"
-        held_by: Headers = [(EVENT_HEADER, route.event_id)] if route.event_id else []
+        prefix = self.era.stamp(f"{self.topics.monitor}:{partition}:")
+        event_id = route.event_id and self.era.stamp(route.event_id)
+        held_by: Headers = [(EVENT_HEADER, event_id)] if event_id else []
         for position, record in enumerate(records, route.start):
             if record.value is not None:
                 headers = [(ID_HEADER, f"{prefix}{position}"), *held_by]

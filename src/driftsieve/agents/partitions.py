@@ -1,18 +1,14 @@
-"""The partitions that this agent holds: resuming each exactly, and checkpointing them."""
+"""The partitions of one monitor that this agent holds: feeding them, and checkpointing them."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from driftsieve.agents.checkpoints import Checkpoint, CheckpointStore
-from driftsieve.agents.metrics import AgentMetrics
-from driftsieve.agents.outbox import Outbox
-from driftsieve.agents.settings import Watch
-from driftsieve.agents.tasks import EpsilonTask, IncidentTask, MonitorTask, Task
-from driftsieve.errors import InputError
+from driftsieve.agents.checkpoints import Mark
+from driftsieve.agents.crew import Crew, HaltError, Member, Site
+from driftsieve.agents.jobs import jobs_of
 from driftsieve.topics.names import Role
-from driftsieve.topics.reader import Reader, Record
-from driftsieve.topics.sender import Sender
+from driftsieve.topics.reader import Record
 
 Place = tuple[str, int]
 
@@ -20,118 +16,137 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Held:
-    task: Task
-    store: CheckpointStore
-    next_offset: int
-    saved_offset: int | None
-
-
-@dataclass
-class Partitions:
+class Partitions(Site):
     """The checkpoint alone says where a task stands, so fetches may repeat or skip records."""
 
-    watch: Watch
-    topic_identity: str
-    """Differs if the watched topic is another one, even under the same name."""
-    partition_count: int
-    sender: Sender
-    reader: Reader
-    metrics: AgentMetrics
-
     def __post_init__(self) -> None:
-        self._held: dict[Place, _Held] = {}
+        self._crews: dict[int, Crew] = {}
+        self._halted: dict[int, tuple[int, dict[str, Mark]]] = {}
+        """Where the `state` partition ended at the last attempt, and what was committed."""
 
-    def take_up(self, places: Iterable[Place]) -> None:
-        for place in places:
-            # All verdicts go to one partition, so that one agent sees them all.
-            is_idle = place[0] == self.watch.topics[Role.VERDICTS] and place[1] != 0
-            if place not in self._held and not is_idle:
-                self._held[place] = self._resume(place)
+    @property
+    def topics(self) -> list[str]:
+        """Those that its tasks read."""
+        return [job.topic for job in jobs_of(self.watch, 0, self.partition_count)]
 
-    def process(self, place: Place, records: Sequence[Record], stop: int) -> None:
-        """Take one fetch, and read whatever lies unfetched before it or between it and `stop`."""
-        self.take_up([place])
-        if held := self._held.get(place):
-            if records:
-                self._read_until(place, held, records[0].offset)
-                if records[0].offset < held.next_offset:
-                    records = [record for record in records if record.offset >= held.next_offset]
-            if records:
-                held.task.process(records)
-                held.next_offset = records[-1].offset + 1
-            self._read_until(place, held, stop)
+    @property
+    def held(self) -> list[int]:
+        return sorted(self._crews)
+
+    def holds(self, number: int) -> bool:
+        return number in self._crews
+
+    def positions(self) -> dict[Place, int]:
+        """The next offset that each task needs."""
+        return {
+            (topic, number): member.next_offset
+            for number, crew in self._crews.items()
+            for topic, member in crew.members.items()
+        }
+
+    def assign(self, numbers: Collection[int], committed: Mapping[Place, Mark]) -> None:
+        """Hold these partitions. One that nobody else has moved on stays as it is in memory."""
+        marks = {
+            number: {t: committed[t, number] for t in self.topics if (t, number) in committed}
+            for number in {*numbers, *self._crews}
+        }
+        for number, crew in list(self._crews.items()):
+            progress = max((mark.progress for mark in marks[number].values()), default=0)
+            if is_overtaken := progress > crew.saved_progress:
+                # If this agent was paused, its successor knows nothing of what it saved since.
+                crew.store.delete_before(progress)
+            if is_overtaken or number not in numbers:
+                self._release(number)
+        self._halted.clear()
+        for number in sorted(set(numbers) - self._crews.keys()):
+            self._resume(number, marks[number])
+        self.metrics.note_halted(len(self._halted))
+
+    def retry_halted(self) -> bool:
+        """Whether an operator's `reset` has let a halted partition go on."""
+        halted = len(self._halted)
+        for number, (stop, marks) in list(self._halted.items()):
+            if self._state_stop(number) != stop:
+                del self._halted[number]
+                self._resume(number, marks)
+        self.metrics.note_halted(len(self._halted))
+        return len(self._halted) < halted
+
+    def process(
+        self, place: Place, records: Sequence[Record], stop: int, whole: range | None = None
+    ) -> None:
+        """Take one fetch, and read whatever lies unfetched before it or between it and `stop`.
+
+        `whole` is the offsets among which it lacks no record, if more than its own.
+        """
+        topic, number = place
+        if number not in self._crews and number not in self._halted:
+            self._resume(number, {})
+        if (crew := self._crews.get(number)) and (member := crew.members.get(topic)):
+            if whole is None and records:
+                whole = range(records[0].offset, records[-1].offset + 1)
+            if whole:
+                self._read_until(place, member, whole.start)
+                if records and records[0].offset < member.next_offset:
+                    records = [record for record in records if record.offset >= member.next_offset]
+                if records:
+                    member.task.process(records)
+                member.next_offset = max(member.next_offset, whole.stop)
+            self._read_until(place, member, stop)
             self.sender.check()
 
-    def checkpoint(self) -> dict[Place, int]:
-        """Save every task that has moved on, and return the offsets that may now be committed."""
-        for held in self._held.values():
-            if held.next_offset != held.saved_offset:
-                self._save(held)
-        return {place: held.next_offset for place, held in self._held.items()}
+    def tick(self) -> None:
+        for crew in self._crews.values():
+            for member in crew.members.values():
+                member.task.tick()
 
-    def release(self) -> None:
-        """Forget every partition, because another agent may move it on before it comes back."""
-        self._held.clear()
-        self.metrics.forget_partitions()
+    def checkpoint(self) -> dict[Place, Mark]:
+        """Save every partition that has moved on, and return what may now be committed."""
+        self._save([crew for crew in self._crews.values() if crew.has_moved])
+        return {
+            (topic, number): mark
+            for number, crew in self._crews.items()
+            for topic, mark in crew.marks.items()
+        }
 
-    def _read_until(self, place: Place, held: _Held, stop: int) -> None:
-        for chunk in self.reader.chunks(*place, range(held.next_offset, stop)):
-            held.task.process(chunk)
-        held.next_offset = max(held.next_offset, stop)
+    def close(self) -> None:
+        self.assign([], {})
 
-    def _save(self, held: _Held) -> None:
-        # 1. Outputs are delivered, so the snapshot never runs ahead of them.
-        self.sender.flush()
-        # 2. The snapshot is delivered. A crash before this repeats outputs, with the same ids.
-        held.store.save(Checkpoint(self.topic_identity, held.next_offset, held.task.snapshot()))
-        held.saved_offset = held.next_offset
-        # 3. The caller commits the offset, which only tells Faust where to fetch from.
+    def _save(self, crews: list[Crew]) -> None:
+        if crews:
+            # 1. Outputs are delivered, so no checkpoint runs ahead of them.
+            self.sender.flush()
+            # 2. Checkpoints are delivered. A crash before this repeats outputs, with the same ids.
+            for crew in crews:
+                crew.send_checkpoint()
+            self.sender.flush()
+            # 3. Older ones are deleted.
+            for crew in crews:
+                crew.store.prune(crew.saved_progress)
+            # 4. The caller commits, which tells the next owner which checkpoint to expect.
 
-    def _resume(self, place: Place) -> _Held:
-        (topic, partition), watch = place, self.watch
-        task = self._new_task(place)
-        store = CheckpointStore(self.sender, watch.topics[Role.STATE], partition, task.KEY)
-        retained, is_input = self.reader.extent(*place), topic == watch.topic
+    def _read_until(self, place: Place, member: Member, stop: int) -> None:
+        if member.next_offset < stop:
+            retained = self.reader.extent(*place)
+            if lost := range(member.next_offset, min(retained.start, stop)):
+                self.note_lost(*place, lost)
+            for chunk in self.reader.chunks(*place, range(member.next_offset, stop)):
+                member.task.process(chunk)
+            member.next_offset = stop
+
+    def _resume(self, number: int, committed: dict[str, Mark]) -> None:
+        crew, stop = Crew(self, number), self._state_stop(number)
         try:
-            checkpoint = store.load(self.reader)
-            if checkpoint:
-                self._check(place, checkpoint, retained)
-            if checkpoint and task.restore(checkpoint.snapshot, self.reader):
-                held = _Held(task, store, checkpoint.next_offset, checkpoint.next_offset)
-            else:
-                is_latest = is_input and watch.start == "latest"
-                held = _Held(task, store, retained.stop if is_latest else retained.start, None)
-        except InputError as error:
-            raise InputError(
-                f"monitor {watch.topics.monitor!r} cannot resume {topic} partition {partition}: "
-                f"{error}; to start afresh, give it another --name"
-            ) from error
-        if is_input:
-            verb = "starting" if held.saved_offset is None else "resuming"
-            log.info("%s partition %d: %s at offset %d", *place, verb, held.next_offset)
-            if held.saved_offset is None:
-                # A new monitor pins its start, or a restart would move it to another record.
-                self._save(held)
-        return held
+            crew.resume(committed, self.reader)
+        except HaltError as error:
+            log.error("%s", error)
+            self._halted[number] = stop, committed
+        else:
+            self._crews[number] = crew
 
-    def _new_task(self, place: Place) -> Task:
-        (topic, partition), watch = place, self.watch
-        outbox = Outbox(self.sender, watch.topics, partition, self.metrics)
-        if topic == watch.topic:
-            return MonitorTask(outbox, watch)
-        if topic == watch.topics[Role.EPSILON]:
-            return EpsilonTask(outbox, watch)
-        return IncidentTask(outbox, watch, self.partition_count)
+    def _release(self, number: int) -> None:
+        self._crews.pop(number).close()
+        self.metrics.forget_partition(number)
 
-    def _check(self, place: Place, checkpoint: Checkpoint, retained: range) -> None:
-        if checkpoint.watched != self.topic_identity:
-            raise InputError(f"it watched {checkpoint.watched}, and this is {self.topic_identity}")
-        if checkpoint.next_offset > retained.stop:
-            raise InputError(
-                f"it had reached offset {checkpoint.next_offset}, but the partition ends at "
-                f"{retained.stop}"
-            )
-        if checkpoint.next_offset < retained.start:
-            lost = (checkpoint.next_offset, retained.start - 1)
-            log.error("%s partition %d: offsets %d to %d were deleted unread", *place, *lost)
+    def _state_stop(self, number: int) -> int:
+        return self.reader.extent(self.watch.topics[Role.STATE], number).stop

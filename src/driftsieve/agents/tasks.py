@@ -8,6 +8,7 @@ from typing import ClassVar
 import msgspec
 import numpy as np
 
+from driftsieve.agents.eras import era_of
 from driftsieve.agents.outbox import Outbox
 from driftsieve.agents.settings import Watch
 from driftsieve.errors import InputError, printable
@@ -44,6 +45,17 @@ class Task(ABC):
     def restore(self, snapshot: bytes, reader: Reader) -> bool:
         """False if the snapshot holds nothing worth keeping, and the task should start anew."""
 
+    @property
+    def oldest_held(self) -> int | None:
+        """The offset of the oldest record that it has seen but not yet passed on."""
+        return None
+
+    def tick(self) -> None:  # noqa: B027
+        """Called about ten times a second."""
+
+    def close(self) -> None:  # noqa: B027
+        """Called when its partition is released."""
+
 
 class _MonitorTaskState(msgspec.Struct):
     monitor: bytes
@@ -74,6 +86,10 @@ class MonitorTask(Task):
             for letter in letters:
                 self.outbox.dead_letter(self._watch.topic, letter)
 
+    @property
+    def oldest_held(self) -> int | None:
+        return self._unrouted[0].offset if self._unrouted else None
+
     def snapshot(self) -> bytes:
         remarks = set(self._monitor.remarks())
         for remark in sorted(remarks - self._remarks):
@@ -84,14 +100,17 @@ class MonitorTask(Task):
 
     def restore(self, snapshot: bytes, reader: Reader) -> bool:
         state = decode_snapshot(snapshot, _MonitorTaskState)
-        stored = Monitor.restore(state.monitor)
-        if not stored.position and stored.settings.changes_in(self._monitor.settings):
+        try:
+            self._monitor = Monitor.restore(state.monitor, self._watch.monitor_settings)
+        except InputError:
+            if Monitor.restore(state.monitor).position:
+                raise
             return False  # A mistyped field is being put right.
-        self._monitor = Monitor.restore(state.monitor, self._watch.monitor_settings)
         if offsets := state.unrouted_offsets:
             place = (self._watch.topic, self.outbox.partition)
             found = reader.pick(*place, offsets)
             if lost := len(offsets) - len(found):
+                self.outbox.metrics.note_lost(lost)
                 log.error(
                     "%s partition %d: %d records were deleted while they waited", *place, lost
                 )
@@ -149,6 +168,8 @@ class EpsilonTask(Task):
 
     def process(self, records: Sequence[Record]) -> None:
         for message in _messages(records, EpsilonMessage):
+            if min(message.offsets, default=0) < self.outbox.era.earlier_offsets:
+                continue  # Its positions may be those from before a reset.
             positions, values = np.array(message.positions, np.int64), np.array(message.epsilon)
             is_new = (positions >= self._watch.next_position) & ~np.isnan(values)
             self.outbox.metrics.note_epsilon(values[is_new].tolist())
@@ -174,6 +195,9 @@ class IncidentTask(Task):
 
     def process(self, records: Sequence[Record]) -> None:
         for message in _messages(records, SightingMessage):
+            event, last_seen = message.sighting.event, self._desk.last_seen
+            if (last := last_seen.get(event.partition)) and era_of(event.id) > era_of(last[1][0]):
+                del last_seen[event.partition]  # It was reset, and its positions began again.
             if incident := self._desk.add(message.sighting):
                 self.outbox.incident(incident)
 

@@ -8,7 +8,17 @@ import click
 
 from driftsieve.errors import DriftsieveError, printable
 
-COMMANDS = ("demo", "scan", "agent", "verifier", "publish", "replay", "epsilon", "evaluate")
+COMMANDS = (
+    "demo",
+    "scan",
+    "agent",
+    "verifier",
+    "publish",
+    "reset",
+    "replay",
+    "epsilon",
+    "evaluate",
+)
 INTERRUPTED = 130
 
 

@@ -11,8 +11,6 @@ from driftsieve.topics.messages import Message, decode
 from driftsieve.topics.reader import Reader
 from driftsieve.topics.sender import LARGEST_VALUE, Sender
 
-_FIRST_LOOK_BACK = 4
-
 
 class Head(Message, kw_only=True):
     """The record under the value's own key. It is written last, so its parts are all there."""
@@ -51,19 +49,15 @@ class PartStore:
         self._stored_parts = parts
 
     def read(self, reader: Reader, kind: type[Kind]) -> tuple[Kind, bytes] | None:
-        """The newest value, found by looking ever further back from the partition's end."""
-        unread, look_back = reader.extent(self.topic, self.partition), _FIRST_LOOK_BACK
+        """The newest value."""
         newest: dict[bytes | None, bytes] = {}
         head = None
-        while unread:
-            records = reader.read(self.topic, self.partition, unread[-look_back:])
-            unread, look_back = unread[:-look_back], min(4 * look_back, 256)
-            for record in reversed(records):
-                if record.value is not None and (record.key or b"").startswith(self.key):
-                    newest.setdefault(record.key, record.value)
-            if self.key in newest:
-                head = decode(newest[self.key], kind)
-                if all(key in newest for key in head.other_parts):
+        for record in reader.backwards(self.topic, self.partition):
+            if record.value is not None and (record.key or b"").startswith(self.key):
+                newest.setdefault(record.key, record.value)
+                if head is None and record.key == self.key:
+                    head = decode(record.value, kind)
+                if head is not None and all(key in newest for key in head.other_parts):
                     self._stored_parts = head.other_parts
                     others = (newest[key] for key in head.other_parts)
                     return head, b"".join([head.first_part, *others])

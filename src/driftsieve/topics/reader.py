@@ -12,6 +12,8 @@ from driftsieve.topics.patience import Patience
 
 _ATTEMPT_SECONDS = 3.0
 _CHUNK_RECORDS = 2000
+_FIRST_LOOK_BACK = 2
+_LONGEST_LOOK_BACK = 128
 _REFUSALS = (
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.UNKNOWN_TOPIC_OR_PART,
@@ -76,7 +78,7 @@ class Reader:
         self._consumer.assign([TopicPartition(topic, partition, offsets.start)])
         try:
             chunk: list[Record] = []
-            for message in self._messages(topic, partition):
+            for message in self._messages(topic, partition, offsets.stop):
                 record = Record.of(message)
                 if record.offset in offsets:
                     chunk.append(record)
@@ -99,7 +101,17 @@ class Reader:
         chunks = self.chunks(topic, partition, range(min(wanted), max(wanted) + 1))
         return {each.offset: each for chunk in chunks for each in chunk if each.offset in wanted}
 
-    def _messages(self, topic: str, partition: int) -> Iterator[Message]:
+    def backwards(self, topic: str, partition: int) -> Iterator[Record]:
+        """From the newest record to the oldest, reading ever further back."""
+        unread, look_back = self.extent(topic, partition), _FIRST_LOOK_BACK
+        while unread:
+            records = self.read(topic, partition, unread[-look_back:])
+            unread, look_back = unread[:-look_back], 4 * look_back
+            if len(records) > _LONGEST_LOOK_BACK // 4:
+                look_back = _LONGEST_LOOK_BACK  # Only stretches that compaction emptied are longer.
+            yield from reversed(records)
+
+    def _messages(self, topic: str, partition: int, stop: int) -> Iterator[Message]:
         while True:
             message = self._consumer.poll(0)
             if message is None:
@@ -108,7 +120,10 @@ class Reader:
             if (error := message.error()) is None:
                 yield message
             elif error.code() == KafkaError._PARTITION_EOF:
-                return
+                # A new leader shows too short a partition until its followers have caught up.
+                end = message.offset() or 0
+                if end >= stop or end >= self.extent(topic, partition).stop:
+                    return
             elif error.code() in _REFUSALS or error.fatal():
                 raise _unreadable(topic, partition, error.str())
 

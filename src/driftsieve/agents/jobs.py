@@ -1,0 +1,28 @@
+"""Which tasks a monitor runs on each partition, and the topic that each reads."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from driftsieve.agents.outbox import Outbox
+from driftsieve.agents.settings import Watch
+from driftsieve.agents.tasks import EpsilonTask, IncidentTask, MonitorTask, Task
+from driftsieve.topics.names import Role
+
+
+class Job(NamedTuple):
+    topic: str
+    new_task: Callable[[Outbox], Task]
+    is_users: bool = False
+    """Whether the topic is the user's, so that the monitor's `start` applies to it."""
+
+
+def jobs_of(watch: Watch, partition: int, partitions: int) -> list[Job]:
+    """Partition 0 has every job. The monitor's comes before that of its epsilon*."""
+    topics = watch.topics
+    jobs = [
+        Job(watch.topic, lambda outbox: MonitorTask(outbox, watch), is_users=True),
+        Job(topics[Role.EPSILON], lambda outbox: EpsilonTask(outbox, watch)),
+    ]
+    if partition == 0:  # All verdicts go to one partition, so that one agent sees them all.
+        jobs.append(Job(topics[Role.VERDICTS], lambda out: IncidentTask(out, watch, partitions)))
+    return jobs
