@@ -11,6 +11,7 @@ from driftsieve.agents.settings_sources import read_settings
 from driftsieve.errors import InputError
 from driftsieve.monitor.settings import STREAM_BUDGET, MonitorSettings
 from driftsieve.topics.connection import Connection
+from driftsieve.topics.layout import USUAL_ROLES
 from driftsieve.topics.names import VERIFIER_GROUP, MonitorTopics, Role, check_name
 
 Port = Annotated[int, msgspec.Meta(ge=0, le=65535)]
@@ -47,6 +48,14 @@ class Watch(MonitorSettings, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         return (self.topic,)
 
     @property
+    def roles(self) -> tuple[Role, ...]:
+        """Those of its own topics that it uses."""
+        roles = USUAL_ROLES
+        if self.epsilon_of == "user":
+            roles += (Role.NETWORKS,)
+        return roles
+
+    @property
     def monitor_settings(self) -> MonitorSettings:
         fields = MonitorSettings.__struct_fields__
         return MonitorSettings(**{name: getattr(self, name) for name in fields})
@@ -78,12 +87,17 @@ class AgentSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
         if self.monitor is not None and self.monitors:
             raise InputError("give either one [monitor] or a list of [[monitors]], not both")
         _check_names(self.watches)
-        _check_for_loops(self.watches)
+        _feeding_order(self.watches)
 
     @property
     def watches(self) -> tuple[Watch, ...]:
         """Every monitor of the deployment."""
         return self.monitors if self.monitor is None else (self.monitor,)
+
+    @property
+    def in_feeding_order(self) -> list[Watch]:
+        """Each monitor comes after those whose topics it reads."""
+        return _feeding_order(self.watches)
 
     @staticmethod
     def read(
@@ -105,14 +119,15 @@ def _check_names(watches: tuple[Watch, ...]) -> None:
             )
 
 
-def _check_for_loops(watches: tuple[Watch, ...]) -> None:
+def _feeding_order(watches: tuple[Watch, ...]) -> list[Watch]:
+    by_name = {watch.topics.monitor: watch for watch in watches}
     writers = {watch.topics[role]: watch.topics.monitor for watch in watches for role in Role}
     feeders = {
         watch.topics.monitor: [writers[topic] for topic in watch.inputs if topic in writers]
         for watch in watches
     }
     try:
-        TopologicalSorter(feeders).prepare()
+        return [by_name[name] for name in TopologicalSorter(feeders).static_order()]
     except CycleError as error:
         loop = " -> ".join(error.args[1])
         raise InputError(f"monitors feed each other in a loop: {loop}") from None

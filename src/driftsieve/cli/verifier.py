@@ -52,7 +52,16 @@ def command(monitors: tuple[str, ...], **_: Any) -> None:
     keys = {name: f"verifier.{name}" for name in _OWN_KEYS} | {"metrics_host": "metrics.host"}
     settings = read_settings(keys)
     own, served = settings.verifier, list(monitors) or [w.topics.monitor for w in settings.watches]
-    settings.kafka.check()
+
+    from driftsieve.topics.creation import Cluster
+    from driftsieve.topics.layout import USUAL_ROLES
+    from driftsieve.topics.names import MonitorTopics
+    from driftsieve.topics.rights import topic_rights
+
+    # A subscription by pattern would pass over the topics that it may not see, without a word.
+    cluster, roles = Cluster(settings.kafka), {w.topics.monitor: w.roles for w in settings.watches}
+    for name in served:
+        cluster.require(topic_rights("verifier", MonitorTopics(name), roles.get(name, USUAL_ROLES)))
 
     from driftsieve.metrics_server import serve_metrics
     from driftsieve.verifier_workers.measuring import Measurer

@@ -3,6 +3,7 @@
 import logging
 import re
 import time
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -81,20 +82,23 @@ class Connection(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
         Polling the client raises `AccessError` once a login or a certificate has been refused.
         """
-        common = {"bootstrap.servers": ",".join(self.servers), "client.id": "driftsieve"}
         protocol = "SSL" if self.encryption else "PLAINTEXT"
-        common["security.protocol"] = f"SASL_{protocol}" if self.sasl else protocol
+        common = {
+            "bootstrap.servers": ",".join(self.servers),
+            "client.id": "driftsieve",
+            "security.protocol": f"SASL_{protocol}" if self.sasl else protocol,
+            "logger": _client_log,
+            "error_cb": self._raise_if_refused,
+        }
         for part in (self.encryption, self.sasl):
             common |= part.config() if part else {}
-        return (
-            common | {"logger": _client_log, "error_cb": self._raise_if_refused} | (settings or {})
-        )
+        return common | (settings or {})
 
-    def check(self) -> Any:
+    def check(self, seconds: float = _CONNECT_SECONDS) -> Any:
         """The cluster's metadata. Fails soon if no broker answers."""
         failures: list[KafkaError] = []
         client = Producer(self.config({"error_cb": failures.append}))
-        deadline = time.monotonic() + _CONNECT_SECONDS
+        deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             try:
                 return client.list_topics(timeout=_ATTEMPT_SECONDS)
@@ -103,9 +107,14 @@ class Connection(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             for failure in failures:
                 self._raise_if_refused(failure)
         raise BrokerError(
-            f"no Kafka broker answered at {self.bootstrap} within {_CONNECT_SECONDS:.0f} seconds "
+            f"no Kafka broker answered at {self.bootstrap} within {seconds:.0f} seconds "
             f"({self._explain(failures)})"
         )
+
+    def check_access(self) -> None:
+        """Raise if a wait for the broker is in vain, for callers that cannot poll their client."""
+        with suppress(BrokerError):
+            self.check(2 * _ATTEMPT_SECONDS)
 
     def _explain(self, failures: list[KafkaError]) -> str:
         """A broker hangs up without a word on a client that skips TLS or the login."""

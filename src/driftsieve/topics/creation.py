@@ -98,13 +98,12 @@ class Cluster:
         topics: MonitorTopics,
         partitions: int,
         roles: Iterable[Role] = USUAL_ROLES,
-        inputs: Collection[str] = (),
+        inputs: Collection[Shape] = (),
         replicas: int | None = None,
     ) -> dict[str, Shape]:
         """A monitor's topics, at least as safe as its inputs and with room for their records."""
-        shapes = self.shapes(inputs).values()
-        replicas = replicas or max([self._replicas, *(shape.replicas for shape in shapes)])
-        sizes = [int(shape.settings.get(MESSAGE_BYTES, USUAL_MESSAGE_BYTES)) for shape in shapes]
+        replicas = replicas or max([self._replicas, *(shape.replicas for shape in inputs)])
+        sizes = [int(shape.settings.get(MESSAGE_BYTES, USUAL_MESSAGE_BYTES)) for shape in inputs]
         largest = max(sizes, default=USUAL_MESSAGE_BYTES)
         return plan_topics(topics, roles, partitions, replicas, largest)
 
@@ -121,15 +120,14 @@ class Cluster:
         inputs: Collection[str] = (),
     ) -> None:
         """Make its topics exist with enough partitions, and warn of any that could lose records."""
-        wanted = self.plan(topics, partitions, roles, inputs)
+        wanted = self.plan(topics, partitions, roles, self.shapes(inputs).values())
         try:
             self.provide(wanted)
         except AccessError as error:
             raise AccessError(f"{error}; have an administrator run `driftsieve topics`") from error
         for name, found in self.shapes(wanted).items():
-            for key, harm in unfit_settings(found, wanted[name]):
-                has, needs = found.settings[key], wanted[name].settings[key]
-                log.warning("%s has %s=%s, so %s; set it to %s", name, key, has, harm, needs)
+            for _, problem in unfit_settings(found, wanted[name]):
+                log.warning("%s %s", name, problem)
 
     def ensure_networks(self, topics: MonitorTopics) -> None:
         self.ensure_monitor(topics, 1, [Role.NETWORKS])

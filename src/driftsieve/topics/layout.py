@@ -18,7 +18,9 @@ USUAL_MESSAGE_BYTES = 1_048_588
 _HEADER_ROOM = 65_536
 _HOUR_MS = 60 * 60 * 1000
 _DAY_MS = 24 * _HOUR_MS
-_COMPACTED = {"cleanup.policy": "compact", "segment.bytes": str(16 * 2**20)}
+_POLICY = "cleanup.policy"
+_IN_SYNC = "min.insync.replicas"
+_COMPACTED = {_POLICY: "compact", "segment.bytes": str(16 * 2**20)}
 
 
 @dataclass(frozen=True)
@@ -75,31 +77,26 @@ def plan_topics(
         largest = min(input_bytes + _HEADER_ROOM, 2**31 - 1) if use.carries_input else 0
         settings = {
             # A cluster that compacts by default would refuse our records without keys.
-            "cleanup.policy": "delete",
+            _POLICY: "delete",
             MESSAGE_BYTES: str(max(largest, USUAL_MESSAGE_BYTES)),
             # With a single copy in sync, an acknowledged record is lost with its broker.
-            "min.insync.replicas": str(2 if replicas >= 3 else 1),
+            _IN_SYNC: str(2 if replicas >= 3 else 1),
         }
-        return Shape(
-            partitions if use.is_partitioned else 1, replicas, {**settings, **use.settings}
-        )
+        count = partitions if use.is_partitioned else 1
+        return Shape(count, replicas, {**settings, **use.settings})
 
     return {topics[role]: shape(USES[role]) for role in roles}
 
 
 def unfit_settings(found: Shape, wanted: Shape) -> Iterator[tuple[str, str]]:
-    """The settings of an existing topic that can lose records, each with how."""
-    policy = found.settings.get("cleanup.policy")
-    if policy not in (None, wanted.settings["cleanup.policy"]):
-        if wanted.settings["cleanup.policy"] == "compact":
-            yield "cleanup.policy", "retention would delete what it has to keep"
-        else:
-            yield "cleanup.policy", "compaction would drop or refuse its records"
-    for name, harm in (
-        (MESSAGE_BYTES, "it would refuse the largest records"),
-        ("min.insync.replicas", "records could be lost with one broker"),
-    ):
-        can_have_it = name == MESSAGE_BYTES or found.replicas >= 3
-        needed = wanted.settings[name]
-        if can_have_it and int(found.settings.get(name, needed)) < int(needed):
-            yield name, harm
+    """The settings of an existing topic that can lose records, each with what is wrong."""
+    has, needs, harms = {**wanted.settings, **found.settings}, wanted.settings, {}
+    if has[_POLICY] != needs[_POLICY]:
+        is_kept = needs[_POLICY] == "compact"
+        harms[_POLICY] = "retention deletes what it must keep" if is_kept else "it drops records"
+    if int(has[MESSAGE_BYTES]) < int(needs[MESSAGE_BYTES]):
+        harms[MESSAGE_BYTES] = "it refuses the largest records"
+    if int(has[_IN_SYNC]) < int(needs[_IN_SYNC]) < found.replicas:
+        harms[_IN_SYNC] = "records can be lost with one broker"
+    for key, harm in harms.items():
+        yield key, f"has {key}={has[key]}, so {harm}; it needs {needs[key]}"

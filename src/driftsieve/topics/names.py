@@ -7,6 +7,7 @@ from enum import StrEnum
 from driftsieve.errors import InputError
 
 VERIFIER_GROUP = "driftsieve.verifiers"
+READER_GROUP = "driftsieve.readers"
 
 _LEGAL_NAME = re.compile(r"[A-Za-z0-9._-]+")
 _LONGEST_TOPIC = 249

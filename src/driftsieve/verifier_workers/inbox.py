@@ -17,7 +17,7 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from driftsieve.errors import InputError
-from driftsieve.topics.connection import BrokerError, Connection
+from driftsieve.topics.connection import BrokerError, Connection, raise_if_denied
 from driftsieve.topics.messages import RowsMessage, decode_rows
 from driftsieve.topics.reader import Reader, Record
 from driftsieve.verifier_workers.shedding import Place
@@ -89,6 +89,7 @@ class Inbox:
         self, connection: Connection, group: str, pattern: str, reader: Reader, batch_rows: int
     ) -> None:
         self._reader, self._batch_rows = reader, batch_rows
+        self._group = f"in the group {group}"
         self._queues: dict[Place, _Queue] = {}
         self._consumer = Consumer(connection.config(CONSUMER_SETTINGS | {"group.id": group}))
         self._consumer.subscribe([pattern], on_assign=self._on_assign, on_revoke=self._on_revoke)
@@ -102,6 +103,7 @@ class Inbox:
         while time.monotonic() < stop_by and (message := self._consumer.poll(seconds)) is not None:
             seconds, place = 0, (str(message.topic()), message.partition() or 0)
             if error := message.error():
+                raise_if_denied(error, f"read {message.topic() or self._group}")
                 if error.fatal():
                     raise BrokerError(f"the Kafka consumer failed: {error.str()}")
                 log.debug("%s", error.str())
