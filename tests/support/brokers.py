@@ -21,8 +21,8 @@ IMAGE = "confluentinc/cp-kafka:8.1.0"
 
 PROPERTIES = """
 process.roles=broker,controller
-node.id=1
-controller.quorum.voters=1@127.0.0.1:{controller_port}
+node.id={node}
+controller.quorum.voters={voters}
 controller.listener.names=CONTROLLER
 listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller_port}
 advertised.listeners=PLAINTEXT://127.0.0.1:{port}
@@ -31,11 +31,16 @@ auto.create.topics.enable=false
 group.initial.rebalance.delay.ms=0
 group.min.session.timeout.ms=1000
 offsets.topic.num.partitions=1
-offsets.topic.replication.factor=1
+offsets.topic.replication.factor={replicas}
 transaction.state.log.num.partitions=1
-transaction.state.log.replication.factor=1
-transaction.state.log.min.isr=1
+transaction.state.log.replication.factor={replicas}
+transaction.state.log.min.isr={in_sync}
+log.cleaner.backoff.ms=500
+log.cleaner.dedupe.buffer.size=8388608
+log.index.size.max.bytes=1048576
 """
+# The optimising compiler and collector cost a short-lived broker more than they save.
+JAVA = ("java", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", JARS / "*")
 
 
 class NoRealBrokerError(Exception):
@@ -81,31 +86,66 @@ def _resolve_jars():
         partial.rename(JARS)
 
 
-@contextmanager
-def _from_maven():
-    _resolve_jars()
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="kafka-")))
-        port, settings = free_port(), folder / "server.properties"
-        settings.write_text(
-            PROPERTIES.format(port=port, controller_port=free_port(), folder=folder)
-        )
-        java = ("java", "-Xmx1g", "-cp", JARS / "*")
-        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        formatting = ("format", f"--cluster-id={cluster_id}", "--config", settings)
-        if not _succeeds(*java, "kafka.tools.StorageTool", *formatting):
+class Broker:
+    """One Kafka process, which can be stopped and started again on the same data."""
+
+    def __init__(self, folder, address, properties):
+        folder.mkdir()
+        self.address, self._folder, self._settings = address, folder, folder / "server.properties"
+        self._settings.write_text(properties)
+        self.process = None
+
+    def format(self, cluster_id):
+        formatting = ("format", f"--cluster-id={cluster_id}", "--config", self._settings)
+        if not _succeeds(*JAVA, "kafka.tools.StorageTool", *formatting):
             raise NoRealBrokerError("Kafka's storage tool failed; it needs Java 17 or later")
-        log = stack.enter_context((folder / "broker.log").open("w+"))
-        broker = subprocess.Popen([*java, "kafka.Kafka", settings], stdout=log, stderr=log)
-        stack.callback(broker.wait)
-        stack.callback(broker.kill)
-        connection, deadline = Connection(f"127.0.0.1:{port}"), time.monotonic() + 90
+
+    def start(self):
+        with (self._folder / "broker.log").open("a") as log:
+            command = [*JAVA, "kafka.Kafka", self._settings]
+            self.process = subprocess.Popen(command, stdout=log, stderr=log)
+
+    def wait_until_it_answers(self):
+        deadline = time.monotonic() + 120
         while True:
             try:
-                connection.check()
-                break
+                return Connection(self.address).check()
             except BrokerError:
-                if broker.poll() is not None or time.monotonic() > deadline:
-                    log.seek(0)
-                    raise RuntimeError(f"Kafka did not start: {log.read()}") from None
-        yield connection
+                if self.process.poll() is not None or time.monotonic() > deadline:
+                    log = (self._folder / "broker.log").read_text()
+                    raise RuntimeError(f"Kafka did not start: {log}") from None
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+
+@contextmanager
+def brokers_from_maven(count, more_properties=""):
+    """A cluster's brokers, by node id. Each is also a controller."""
+    _resolve_jars()
+    with ExitStack() as stack:
+        root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="kafka-")))
+        controllers = {node: free_port() for node in range(1, count + 1)}
+        voters = ",".join(f"{node}@127.0.0.1:{port}" for node, port in controllers.items())
+        shared = {"voters": voters, "replicas": count, "in_sync": count // 2 + 1}
+        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        brokers = {}
+        for node, controller_port in controllers.items():
+            port, folder = free_port(), root / str(node)
+            own = {"node": node, "port": port, "controller_port": controller_port, "folder": folder}
+            properties = (PROPERTIES + more_properties).format(**shared, **own)
+            brokers[node] = Broker(folder, f"127.0.0.1:{port}", properties)
+            stack.callback(brokers[node].kill)
+            brokers[node].format(cluster_id)
+            brokers[node].start()
+        for broker in brokers.values():
+            broker.wait_until_it_answers()
+        yield brokers
+
+
+@contextmanager
+def _from_maven():
+    with brokers_from_maven(1) as brokers:
+        yield Connection(brokers[1].address)

@@ -1,6 +1,7 @@
 """Reads and writes topics with confluent-kafka alone, as a user's program would."""
 
 import json
+from contextlib import closing
 
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
@@ -34,16 +35,16 @@ def read(broker, topic, partition=0):
     return messages
 
 
-def wait_until_committed(broker, group, topic, partitions=(0,)):
-    consumer = _consumer(broker, group)
-    places = [TopicPartition(topic, partition) for partition in partitions]
-
-    def caught_up():
+def lag(broker, group, topic, partitions=(0,)):
+    """How many offsets lie beyond what the group has committed."""
+    with closing(_consumer(broker, group)) as consumer:
+        places = consumer.committed([TopicPartition(topic, number) for number in partitions], 20)
         ends = [consumer.get_watermark_offsets(place, 20)[1] for place in places]
-        return [max(place.offset, 0) for place in consumer.committed(places, 20)] == ends
+        return sum(abs(end - max(at.offset, 0)) for at, end in zip(places, ends, strict=True))
 
-    wait_for(caught_up, f"{group} to reach the end of {topic}")
-    consumer.close()
+
+def wait_until_committed(broker, group, topic, partitions=(0,)):
+    wait_for(lambda: not lag(broker, group, topic, partitions), f"{group} to finish {topic}")
 
 
 def distinct(messages, identity):
