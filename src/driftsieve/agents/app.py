@@ -25,7 +25,7 @@ def run_agent(settings: AgentSettings) -> None:
     cluster, families, patience = Cluster(settings.kafka), Families(), Patience(endless=True)
     runs = [
         _Run(settings, watch, cluster, AgentMetrics(watch.topics.monitor, watch, families))
-        for watch in settings.watches
+        for watch in settings.in_feeding_order
     ]
     for run in runs:
         run.prepare()

@@ -37,7 +37,7 @@ def _principal(text: str) -> tuple[str, str]:
     metavar="N",
     help="By default one a broker, up to 3, and no fewer than the input has.",
 )
-@click.option("--acls", is_flag=True, help="Print the least ACLs instead. This needs no broker.")
+@click.option("--acls", is_flag=True, help="Print the least ACLs, without connecting.")
 @click.option(
     "--principal",
     "principals",

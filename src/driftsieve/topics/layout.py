@@ -15,6 +15,9 @@ MESSAGE_BYTES = "max.message.bytes"
 USUAL_MESSAGE_BYTES = 1_048_588
 """Kafka's default, which is enough for every message of our own."""
 
+_WRITTEN_BYTES = 1_000_000
+"""The most that our producers send at once. A larger record goes in parts."""
+
 _HEADER_ROOM = 65_536
 _HOUR_MS = 60 * 60 * 1000
 _DAY_MS = 24 * _HOUR_MS
@@ -54,6 +57,8 @@ USES = {
     Role.NETWORKS: Use(
         ("verifier", "publish"), ("publish",), _COMPACTED, is_partitioned=False, is_optional=True
     ),
+    Role.JOINED: Use(("agent",), carries_input=True, is_optional=True),
+    Role.JOIN_STEPS: Use(("agent",), is_optional=True),
 }
 USUAL_ROLES = tuple(role for role, use in USES.items() if not use.is_optional)
 
@@ -94,7 +99,7 @@ def unfit_settings(found: Shape, wanted: Shape) -> Iterator[tuple[str, str]]:
     if has[_POLICY] != needs[_POLICY]:
         is_kept = needs[_POLICY] == "compact"
         harms[_POLICY] = "retention deletes what it must keep" if is_kept else "it drops records"
-    if int(has[MESSAGE_BYTES]) < int(needs[MESSAGE_BYTES]):
+    if int(has[MESSAGE_BYTES]) < _WRITTEN_BYTES:
         harms[MESSAGE_BYTES] = "it refuses the largest records"
     if int(has[_IN_SYNC]) < int(needs[_IN_SYNC]) < found.replicas:
         harms[_IN_SYNC] = "records can be lost with one broker"
