@@ -87,9 +87,9 @@ class Partitions(Site):
                 whole = range(records[0].offset, records[-1].offset + 1)
             if whole:
                 self._read_until(place, member, whole.start)
-                if records and records[0].offset < member.next_offset:
+                if whole.start < member.next_offset:
                     records = [record for record in records if record.offset >= member.next_offset]
-                if records:
+                if len(records):
                     member.task.process(records)
                 member.next_offset = max(member.next_offset, whole.stop)
             self._read_until(place, member, stop)
