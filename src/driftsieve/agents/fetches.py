@@ -1,6 +1,9 @@
 """Bends aiokafka's fetcher, to hand over plain records with the offsets that they cover."""
 
+import sys
+from bisect import bisect_left
 from collections.abc import Iterator
+from operator import attrgetter
 from types import SimpleNamespace
 from typing import Any
 
@@ -21,40 +24,67 @@ class Fetch(list[Record]):
         return self.stop > self.whole.start
 
 
-class _Records(fetcher.PartitionRecords):  # type: ignore[misc]
-    unreadable_from: int | None = None
-    next_fetch_offset: int
-    _records: Any
+class _WholeBatch:
+    """Poses as a batch of one record, so that aiokafka's loop in Python runs once for all."""
 
-    def _consumer_record(self, place: Any, record: Any) -> Record:
-        return Record(record.offset, record.timestamp, record.key, record.value, record.headers)
+    def __init__(self, batch: Any) -> None:
+        self._batch, self.validate_crc = batch, batch.validate_crc
+        self.producer_id, self.is_transactional = batch.producer_id, batch.is_transactional
+        self.next_offset = batch.next_offset
+        self.base_offset = None if batch.producer_id is None else batch.base_offset
+        self.is_control_batch, self.offset = batch.is_control_batch, batch.next_offset - 1
+        self.records: list[Record] = []
+        self.is_readable = True
 
-    def _unpack_records(self) -> Iterator[Record]:
-        """aiokafka cannot get past a header whose name is not UTF-8.
+    def __next__(self) -> Any:
+        return next(self._batch)
 
-        This ends the fetch with the rest of that batch left out, which is then read otherwise.
-        """
-        batches, latest = self._records, list[Any]()
-
-        def next_batch() -> Any:
-            latest[:] = [batches.next_batch()]
-            return latest[0]
-
-        self._records = SimpleNamespace(has_next=batches.has_next, next_batch=next_batch)
+    def __iter__(self) -> Iterator["_WholeBatch"]:
         try:
-            yield from super()._unpack_records()
-        except UnicodeDecodeError:
-            self.unreadable_from = self.next_fetch_offset
-            self.next_fetch_offset = latest[0].next_offset
+            # They are built in C, and have the attributes of a `Record`.
+            self.records += self._batch
+        except UnicodeDecodeError:  # aiokafka cannot get past a header whose name is not UTF-8.
+            self.is_readable = False
+        yield self
+
+
+class _Records(fetcher.PartitionRecords):  # type: ignore[misc]
+    def __init__(self, place: Any, batches: Any, *arguments: Any) -> None:
+        wrapped = SimpleNamespace(
+            has_next=batches.has_next, next_batch=lambda: _WholeBatch(batches.next_batch())
+        )
+        super().__init__(place, wrapped, *arguments)
+
+    def _consumer_record(self, place: Any, batch: _WholeBatch) -> _WholeBatch:
+        return batch
 
 
 class _Result(fetcher.FetchResult):  # type: ignore[misc]
+    _partition_records: Any
+    _unfinished: _WholeBatch | None = None
+
     def getall(self, max_records: int | None = None) -> Fetch:
-        source = self._partition_records
-        start = source.next_fetch_offset
-        fetch = Fetch(super().getall(max_records))
-        fetch.stop, cut = source.next_fetch_offset, source.unreadable_from
-        fetch.whole = range(start, fetch.stop if cut is None else cut)
+        """An unreadable rest of a batch ends the fetch outside `whole`, and is read otherwise."""
+        source, fetch, is_whole = self._partition_records, Fetch(), True
+        start, most = source.next_fetch_offset, max_records or sys.maxsize
+        if self.check_assignment(self._topic_partition):
+            while is_whole and len(fetch) < most:
+                if (batch := self._unfinished or next(source, None)) is None:
+                    self._partition_records = None
+                    break
+                first = bisect_left(batch.records, start, key=attrgetter("offset"))
+                last = first + most - len(fetch)
+                fetch += batch.records[first:last]
+                if last < len(batch.records):
+                    self._unfinished, source.next_fetch_offset = batch, batch.records[last].offset
+                else:
+                    self._unfinished, source.next_fetch_offset = None, batch.next_offset
+                    is_whole = batch.is_readable
+            position = self._assignment.state_value(self._topic_partition)
+            position.consumed_to(source.next_fetch_offset)
+        fetch.stop = source.next_fetch_offset
+        readable = fetch[-1].offset + 1 if len(fetch) else start
+        fetch.whole = range(start, fetch.stop if is_whole else readable)
         return fetch
 
 

@@ -30,8 +30,11 @@ ID_HEADER = "driftsieve-id"
 EVENT_HEADER = "driftsieve-event"
 ORIGIN_HEADER = "driftsieve-origin"
 REASON_HEADER = "driftsieve-reason"
+PART_HEADER = "driftsieve-part"
 
 _LONGEST_REASON = 300
+_LARGEST_ENVELOPE = 50_000
+"""A key and headers up to this size go with every part of an oversized record."""
 _ROWS_A_MESSAGE = 256
 """A worker answers and commits whole messages, so one must not be much work."""
 
@@ -80,23 +83,19 @@ class Outbox:
             if record.value is not None:
                 headers = [(ID_HEADER, f"{prefix}{position}"), *held_by]
                 if record.headers:
-                    headers = _users_headers(record) + headers
+                    headers = users_headers(record) + headers
                 send(topic, partition, record.value, record.key, headers)
-        self.metrics.note_routed(route.destination, len(records))
+        self.metrics.note_routed(route.destination, route.stop - route.start)
 
-    def dead_letter(self, topic: str, letter: DeadLetter) -> None:
+    def dead_letter(self, topic: str, letter: DeadLetter, partition: int | None = None) -> None:
+        """`partition` is the record's, if that is not this one."""
         record, reason = letter.record, letter.reason[:_LONGEST_REASON]
-        if size_of(record) > LARGEST_VALUE:
-            record = Record(
-                record.offset, record.timestamp, None, (record.value or b"")[:LARGEST_VALUE], []
-            )
-        origin = f"{topic}:{self.partition}:{record.offset}"
-        headers: Headers = [
-            *_users_headers(record),
-            (ORIGIN_HEADER, origin),
-            (REASON_HEADER, reason),
-        ]
-        self._send(Role.DEAD_LETTER, record.value, record.key, headers)
+        origin = f"{topic}:{self.partition if partition is None else partition}:{record.offset}"
+        for part, name in _cut(record, letter.part):
+            headers = [*users_headers(part), (ORIGIN_HEADER, origin), (REASON_HEADER, reason)]
+            if name:
+                headers.append((PART_HEADER, name))
+            self._send(Role.DEAD_LETTER, part.value, part.key, headers)
         self.metrics.note_routed(Role.DEAD_LETTER, 1)
         if not self._logged_dead_letter:
             self._logged_dead_letter = True
@@ -170,6 +169,25 @@ def _parts(
         yield part, {"positions": positions[part], "offsets": offsets, "times": times}
 
 
-def _users_headers(record: Record) -> Headers:
+def _cut(record: Record, name: str | None) -> Iterator[tuple[Record, str | None]]:
+    """The record, or if no message holds it, named parts that hold every byte of it."""
+    if size_of(record) <= LARGEST_VALUE:
+        yield record, name
+        return
+    sections = {"value": record.value}
+    envelope = Record(record.offset, record.timestamp, record.key, None, record.headers)
+    if size_of(envelope) > _LARGEST_ENVELOPE:
+        sections |= {"key": record.key, "headers": msgspec.msgpack.encode(record.headers)}
+        envelope = envelope._replace(key=None, headers=[])
+    room = LARGEST_VALUE - _LARGEST_ENVELOPE
+    for section, content in sections.items():
+        if content is not None:
+            starts = range(0, max(len(content), 1), room)
+            for number, start in enumerate(starts, 1):
+                part = envelope._replace(value=content[start : start + room])
+                yield part, f"{section}:{number}/{len(starts)}"
+
+
+def users_headers(record: Record) -> Headers:
     """A sender must not be able to forge ours."""
     return [header for header in record.headers if not header[0].startswith("driftsieve-")]

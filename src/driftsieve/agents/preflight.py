@@ -1,35 +1,55 @@
 """Checks that are made before an agent joins its group, so that mistakes fail at once."""
 
-from contextlib import suppress
-
+from driftsieve.agents.decoding import decoder_for
 from driftsieve.agents.settings import Watch
 from driftsieve.errors import InputError
+from driftsieve.topics.formats import WRONG_SETTINGS
+from driftsieve.topics.paths import Choice
 from driftsieve.topics.reader import Reader
-from driftsieve.topics.records import fields_of
 
 _SAMPLED_RECORDS = 200
+_LEAST_UNREADABLE = 10
+"""Fewer records than this in another format may be strays."""
 _SHOWN_FIELDS = 12
 
 
 def check_fields(watch: Watch, reader: Reader, partitions: int) -> bool:
-    """Refuse a field that neither the oldest nor the newest records of any partition have.
+    """Refuse a format or a field that fits neither the oldest nor the newest records anywhere.
 
     Returns False if there is no record to go by yet.
     """
-    wanted = {watch.label, watch.prediction, watch.model_version, watch.source} - {None}
-    seen: dict[str, object] = {}
+    wanted = {watch.label, watch.prediction, watch.model_version, watch.source, *watch.features}
+    missing = {name for name in wanted if name is not None}
+    decoder = decoder_for(watch, reader.patience)
+    seen: dict[str, None] = {}
+    unreadable: dict[tuple[int, int], str] = {}
+    example = None
     for partition in range(partitions):
         retained = reader.extent(watch.topic, partition)
         for offsets in (retained[:_SAMPLED_RECORDS], retained[-_SAMPLED_RECORDS:]):
-            for record in reader.read(watch.topic, partition, offsets):
-                with suppress(InputError):
-                    seen |= fields_of(record)
-            if wanted <= seen.keys():
+            for decoded in decoder.decode(reader.read(watch.topic, partition, offsets)):
+                example = example or next(iter(decoded.records), None)
+                seen |= dict.fromkeys(decoded.batch.columns)
+                for record, reason, _ in decoded.dead_letters:
+                    if reason.endswith(WRONG_SETTINGS):
+                        unreadable[partition, record.offset] = reason
+            missing -= seen.keys() | {each for each in watch.features if _has_below(each, seen)}
+            if not missing:
                 return True
-    if seen:
-        missing = min(str(name) for name in wanted - seen.keys())
-        shown = ", ".join(list(seen)[:_SHOWN_FIELDS]) + (
-            ", ..." if len(seen) > _SHOWN_FIELDS else ""
+    if example:
+        if watch.features:  # Then the fields that were not chosen are the ones to show.
+            seen = {}
+            for decoded in decoder_for(watch, reader.patience, choice=Choice()).decode([example]):
+                seen |= dict.fromkeys(decoded.batch.columns)
+        shown = ", ".join(list(seen)[:_SHOWN_FIELDS]) + ", ..." * (len(seen) > _SHOWN_FIELDS)
+        raise InputError(
+            f"no field {min(missing)!r} in the records of {watch.topic}; they have {shown}"
         )
-        raise InputError(f"no field {missing!r} in the records of {watch.topic}; they have {shown}")
+    if len(unreadable) >= _LEAST_UNREADABLE:
+        reason = next(iter(unreadable.values()))
+        raise InputError(f"no record of {watch.topic} can be read as {watch.format}: {reason}")
     return False
+
+
+def _has_below(path: str, names: dict[str, None]) -> bool:
+    return any(name.startswith(f"{path}.") for name in names)

@@ -7,10 +7,12 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from driftsieve.agents.join_settings import LateLabels
 from driftsieve.agents.settings_sources import read_settings
 from driftsieve.errors import InputError
 from driftsieve.monitor.settings import STREAM_BUDGET, MonitorSettings
 from driftsieve.topics.connection import Connection
+from driftsieve.topics.formats import SCHEMA_TYPES, Format, Registry
 from driftsieve.topics.layout import USUAL_ROLES
 from driftsieve.topics.names import VERIFIER_GROUP, MonitorTopics, Role, check_name
 
@@ -28,6 +30,15 @@ class Watch(MonitorSettings, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     false_pages_per_day: float = 0.1
     incident_seconds: float = 60.0
     """Verdicts of different partitions that lie this near in time can be one incident."""
+    format: Format = "json"
+    features: tuple[str, ...] = ()
+    """The paths of the features. Without any, every field outside lists is one."""
+    registry: Registry | None = None
+    """By default the deployment's."""
+    watch_only: bool = False
+    """Write no record to `clean` or `quarantine`."""
+    labels: LateLabels | None = None
+    """For labels that come on another topic, and are joined by `id`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -35,8 +46,10 @@ class Watch(MonitorSettings, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         for name, most in (("false_pages_per_day", 1000), ("incident_seconds", 86_400)):
             if not 0 < (value := getattr(self, name)) <= most:
                 raise InputError(f"{name} must be above 0 and at most {most}, got {value}")
-        if self.topic in (self.topics[role] for role in Role):
-            raise InputError(f"a monitor cannot watch its own topic {self.topic!r}")
+        for topic in set(self.inputs) & {self.topics[role] for role in Role}:
+            raise InputError(f"a monitor cannot watch its own topic {topic!r}")
+        if self.labels:
+            self.labels.check_beside(self.topic, self.id, self.label)
 
     @property
     def topics(self) -> MonitorTopics:
@@ -45,14 +58,25 @@ class Watch(MonitorSettings, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     @property
     def inputs(self) -> tuple[str, ...]:
         """The user's topics that it reads."""
-        return (self.topic,)
+        return (self.topic, self.labels.topic) if self.labels else (self.topic,)
+
+    @property
+    def of_joined_rows(self) -> "Watch":
+        """With late labels, the plain monitor that watches what the join writes."""
+        plain = msgspec.structs.replace(self, name=self.topics.monitor, labels=None, format="json")
+        msgspec.structs.force_setattr(plain, "topic", self.topics[Role.JOINED])
+        return plain
 
     @property
     def roles(self) -> tuple[Role, ...]:
         """Those of its own topics that it uses."""
         roles = USUAL_ROLES
+        if self.watch_only:
+            roles = tuple(role for role in roles if role not in (Role.CLEAN, Role.QUARANTINE))
         if self.epsilon_of == "user":
             roles += (Role.NETWORKS,)
+        if self.labels:
+            roles += (Role.JOINED, Role.JOIN_STEPS)
         return roles
 
     @property
@@ -77,6 +101,7 @@ class Verifiers(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
 
 class AgentSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     kafka: Connection
+    registry: Registry | None = None
     monitor: Watch | None = None
     monitors: tuple[Watch, ...] = ()
     verifier: Verifiers = Verifiers()
@@ -86,6 +111,10 @@ class AgentSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
     def __post_init__(self) -> None:
         if self.monitor is not None and self.monitors:
             raise InputError("give either one [monitor] or a list of [[monitors]], not both")
+        for watch in self.watches:
+            msgspec.structs.force_setattr(watch, "registry", watch.registry or self.registry)
+            if watch.format in SCHEMA_TYPES and watch.registry is None:
+                raise InputError(f"the format {watch.format} needs --registry, or [registry]")
         _check_names(self.watches)
         _feeding_order(self.watches)
 

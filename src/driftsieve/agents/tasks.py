@@ -8,6 +8,8 @@ from typing import ClassVar
 import msgspec
 import numpy as np
 
+from driftsieve.agents.bundles import Bundles, split
+from driftsieve.agents.decoding import decoder_for
 from driftsieve.agents.eras import era_of
 from driftsieve.agents.outbox import Outbox
 from driftsieve.agents.settings import Watch
@@ -18,10 +20,12 @@ from driftsieve.monitor.events import Event, Origin
 from driftsieve.monitor.incidents import IncidentDesk, Sighting
 from driftsieve.monitor.intake import NO_LABEL
 from driftsieve.monitor.judge import SHORTEST_WAIT
+from driftsieve.monitor.output import Route
 from driftsieve.monitor.snapshots import decode_snapshot, encode_snapshot
+from driftsieve.streams.batch import Batch
 from driftsieve.topics.messages import EpsilonMessage, Expected, SightingMessage, decode
 from driftsieve.topics.reader import Reader, Record
-from driftsieve.topics.records import DeadLetter, Decoded, decode_records
+from driftsieve.topics.records import DeadLetter, Decoded
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +64,9 @@ class Task(ABC):
 class _MonitorTaskState(msgspec.Struct):
     monitor: bytes
     unrouted_offsets: list[int]
+    """One for each row."""
+    features: list[str] = []
+    bundles: Bundles | None = None
 
 
 class MonitorTask(Task):
@@ -73,17 +80,14 @@ class MonitorTask(Task):
         self._monitor = Monitor(
             watch.monitor_settings, name=watch.topics.monitor, partition=outbox.partition
         )
+        self._decoder = decoder_for(watch, outbox.sender.patience)
+        self._bundles = Bundles() if watch.format == "arrow" else None
         self._unrouted: list[Record] = []
         self._remarks: set[str] = set()
 
     def process(self, records: Sequence[Record]) -> None:
-        for decoded in decode_records(records, self._watch.ignore):
-            letters = decoded.dead_letters
-            if self._watch.label in decoded.batch.columns:
-                letters += self._judge(decoded)
-            else:
-                letters += [DeadLetter(record, self._no_label) for record in decoded.records]
-            for letter in letters:
+        for decoded in self._decoder.decode(records):
+            for letter in decoded.dead_letters + self._judge(decoded):
                 self.outbox.dead_letter(self._watch.topic, letter)
 
     @property
@@ -96,20 +100,24 @@ class MonitorTask(Task):
             log.warning("partition %d: %s", self.outbox.partition, printable(remark))
         self._remarks |= remarks
         offsets = [record.offset for record in self._unrouted]
-        return encode_snapshot(_MonitorTaskState(self._monitor.snapshot(), offsets))
+        features = sorted(set(self._watch.features))
+        state = _MonitorTaskState(self._monitor.snapshot(), offsets, features, self._bundles)
+        return encode_snapshot(state)
 
     def restore(self, snapshot: bytes, reader: Reader) -> bool:
         state = decode_snapshot(snapshot, _MonitorTaskState)
         try:
+            self._check_reading(state)
             self._monitor = Monitor.restore(state.monitor, self._watch.monitor_settings)
         except InputError:
             if Monitor.restore(state.monitor).position:
                 raise
             return False  # A mistyped field is being put right.
+        self._bundles = state.bundles
         if offsets := state.unrouted_offsets:
             place = (self._watch.topic, self.outbox.partition)
             found = reader.pick(*place, offsets)
-            if lost := len(offsets) - len(found):
+            if lost := len(set(offsets)) - len(found):
                 self.outbox.metrics.note_lost(lost)
                 log.error(
                     "%s partition %d: %d records were deleted while they waited", *place, lost
@@ -120,15 +128,33 @@ class MonitorTask(Task):
             ]
         return True
 
+    def _check_reading(self, state: _MonitorTaskState) -> None:
+        if state.features != (features := sorted(set(self._watch.features))):
+            change = f"features was {state.features} and is now {features}"
+        elif (state.bundles is None) != (self._bundles is None):
+            change = "the format has changed to or from arrow"
+        else:
+            return
+        raise InputError(f"the snapshot was made with other settings ({change})")
+
     def _judge(self, decoded: Decoded) -> list[DeadLetter]:
-        first, outbox = self._monitor.routed, self.outbox
-        output = self._monitor.update(decoded.batch)
-        rejected = dict(output.rejected)
-        usable = decoded.records
+        if not (usable := decoded.records):
+            return []
+        first, outbox, label = (
+            self._monitor.position - len(self._unrouted),
+            self.outbox,
+            self._watch.label,
+        )
+        columns = {**decoded.batch.columns, label: decoded.batch.column(label)}
+        output = self._monitor.update(Batch(columns, len(usable)))
+        rejected = {row: self._no_label if why == NO_LABEL else why for row, why in output.rejected}
         if rejected:
             usable = [record for row, record in enumerate(usable) if row not in rejected]
+        if self._bundles is None:
+            letters = [DeadLetter(decoded.records[row], why) for row, why in rejected.items()]
+        else:
+            letters = self._bundles.reject(decoded.records, rejected)
         records = [*self._unrouted, *usable]
-        self._unrouted = records[self._monitor.routed - first :]
 
         def record_at(position: int) -> Record:
             return records[position - first]
@@ -140,10 +166,21 @@ class MonitorTask(Task):
         outbox.misclassified(output.misclassified, record_at)
         outbox.user_errors(output.user_errors, record_at)
         outbox.readings(output.readings)
-        for route in output.routes:
-            outbox.routed(route, records[route.start - first : route.stop - first])
+        self._unrouted = records[self._route(output.routes, records, first) - first :]
         outbox.metrics.note_output(outbox.partition, output, len(usable), len(self._unrouted))
-        return [DeadLetter(decoded.records[row], reason) for row, reason in rejected.items()]
+        return letters
+
+    def _route(self, routes: list[Route], records: list[Record], first: int) -> int:
+        """Returns the position of the oldest row that must still be held."""
+        writes, bundles = not self._watch.watch_only, self._bundles
+        if bundles is None:
+            for route in routes if writes else ():
+                self.outbox.routed(route, records[route.start - first : route.stop - first])
+            return self._monitor.routed
+        for message in bundles.settle(routes, records, first):
+            for route, part in split(*message) if writes else ():
+                self.outbox.routed(route, [part])
+        return bundles.routes[0].start if bundles.routes else self._monitor.routed
 
 
 def _sighting(event: Event, records: Sequence[Record], first: int) -> Sighting:
@@ -167,7 +204,7 @@ class EpsilonTask(Task):
         self._watch = EpsilonWatch(origin).using(watch.epsilon_detectors)
 
     def process(self, records: Sequence[Record]) -> None:
-        for message in _messages(records, EpsilonMessage):
+        for message in messages_in(records, EpsilonMessage):
             if min(message.offsets, default=0) < self.outbox.era.earlier_offsets:
                 continue  # Its positions may be those from before a reset.
             positions, values = np.array(message.positions, np.int64), np.array(message.epsilon)
@@ -194,7 +231,7 @@ class IncidentTask(Task):
         self._desk = IncidentDesk(partitions, watch.false_pages_per_day, watch.incident_seconds)
 
     def process(self, records: Sequence[Record]) -> None:
-        for message in _messages(records, SightingMessage):
+        for message in messages_in(records, SightingMessage):
             event, last_seen = message.sighting.event, self._desk.last_seen
             if (last := last_seen.get(event.partition)) and era_of(event.id) > era_of(last[1][0]):
                 del last_seen[event.partition]  # It was reset, and its positions began again.
@@ -210,7 +247,7 @@ class IncidentTask(Task):
         return True
 
 
-def _messages(records: Sequence[Record], kind: type[Expected]) -> Iterator[Expected]:
+def messages_in(records: Sequence[Record], kind: type[Expected]) -> Iterator[Expected]:
     for record in records:
         try:
             yield decode(record.value, kind)

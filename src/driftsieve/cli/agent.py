@@ -1,7 +1,7 @@
 """`driftsieve agent`."""
 
 import os
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -14,10 +14,12 @@ from driftsieve.cli.options import (
     monitor_options,
     read_settings,
 )
+from driftsieve.topics.formats import Format
 
 # Every other option is a key of `[monitor]`, under its own name.
 _DEPLOYMENT_KEYS = {
     "bootstrap": "kafka.bootstrap",
+    "registry": "registry.url",
     "checkpoint_seconds": "checkpoint_seconds",
     "metrics_host": "metrics.host",
     "metrics_port": "metrics.port",
@@ -28,6 +30,21 @@ _DEPLOYMENT_KEYS = {
 @kafka_options
 @click.option("--topic", metavar="TOPIC", help="The labelled records to watch.")
 @monitor_options
+@click.option(
+    "--format", type=click.Choice(get_args(Format)), default="json", help="That of the records."
+)
+@click.option(
+    "--labels-topic", metavar="TOPIC", help="Where the labels come, if later. Joined by --id."
+)
+@click.option("--registry", metavar="URL", help="The Schema Registry that has their schemas.")
+@click.option(
+    "--feature",
+    "features",
+    metavar="PATH",
+    multiple=True,
+    help="Take only these fields as features, such as card.country. Repeat it for each.",
+)
+@click.option("--watch-only", is_flag=True, help="Write no record to clean or quarantine.")
 @click.option(
     "--epsilon-of",
     type=click.Choice(["built-in", "user"]),
@@ -71,6 +88,7 @@ def command(context: click.Context, /, **options: Any) -> None:
             if is_given("config"):
                 raise click.UsageError(f"{option.opts[0]} cannot go with --config.")
             key, value = ("epsilon_sample", 0) if name == "no_epsilon" else (name, options[name])
+            key = "labels.topic" if name == "labels_topic" else key
             monitor[f"monitor.{key}"] = value
     for name in ("topic", "label"):
         is_set = is_given(name) or f"DRIFTSIEVE_MONITOR__{name.upper()}" in os.environ

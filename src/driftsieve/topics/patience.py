@@ -47,15 +47,15 @@ class Patience:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, handle)
 
-    def attempts(self, goal: str) -> Iterator[None]:
+    def attempts(self, goal: str, of: str = "the broker") -> Iterator[None]:
         """Yields for as long as another attempt is allowed, then raises."""
         started, has_said = time.monotonic(), False
         yield
         while (now := time.monotonic()) < min(started + self._limit, self._stop_by):
             if not has_said and now > started + _NOTICE_SECONDS:
                 has_said = True
-                log.info("waiting for the broker, to %s", goal)
+                log.info("waiting for %s, to %s", of, goal)
             yield
         raise BrokerError(
-            f"cannot {goal}: the broker did not answer for {now - started:.0f} seconds"
+            f"cannot {goal}: {of} did not answer for {now - started:.0f} seconds"
         )

@@ -1,87 +1,198 @@
-"""Decodes the users' records, which are flat JSON objects."""
+"""Decodes the users' records into batches, and says why the others cannot be."""
 
-import json
-from collections.abc import Collection, Iterator, Sequence
-from itertools import chain
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, groupby
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import msgspec
+import pyarrow as pa
 
 from driftsieve.errors import InputError
-from driftsieve.streams.batch import MAX_COLUMNS, Batch
+from driftsieve.streams.batch import MAX_COLUMNS, Batch, concat
+from driftsieve.topics.arrow_records import MOST_CELLS, parse_arrow
+from driftsieve.topics.formats import SCHEMA_TYPES, Format
+from driftsieve.topics.json_records import Shape, parse_json
+from driftsieve.topics.paths import Choice, Fields
 from driftsieve.topics.reader import Record
 from driftsieve.topics.sender import LARGEST_VALUE
 
-Fields = dict[str, Any]
+if TYPE_CHECKING:
+    from driftsieve.topics.registry import Schemas
 
-_decode = msgspec.json.Decoder(Fields).decode
+_LEAST_FOR_A_SHAPE = 50
+_MOST_FILLED_CELLS = 200_000
+"""Of the cells that a batch makes up for fields that its records lack."""
+
+_key_of, _value_of, _headers_of = attrgetter("key"), attrgetter("value"), attrgetter("headers")
 
 
 class DeadLetter(NamedTuple):
     record: Record
     reason: str
+    part: str | None = None
+    """Which of several letters for one record and reason this is."""
 
 
 class Decoded(NamedTuple):
-    """A batch with the records that it came from, and the records that have no place in one."""
+    """A batch with the record of each row, and the records that have no place in one."""
 
     batch: Batch
     records: Sequence[Record]
     dead_letters: list[DeadLetter]
 
 
-def decode_records(records: Sequence[Record], ignore: Collection[str]) -> Iterator[Decoded]:
-    """Decode in order. Fields to `ignore` are dropped, so they may hold anything."""
-    kept, objects, dead_letters = [], [], []
-    for record in records:
-        try:
-            objects.append(fields_of(record))
-            kept.append(record)
-        except InputError as error:
-            dead_letters.append(DeadLetter(record, str(error)))
-    for name in ignore:
-        for fields in objects:
-            fields.pop(name, None)
-    if dead_letters:
-        yield Decoded(Batch({}, 0), [], dead_letters)
-    if kept:
-        yield from _batches(kept, objects)
+class Decoder:
+    """What a record means depends on that record alone, whatever it is decoded with."""
 
+    def __init__(
+        self, kind: Format = "json", choice: Choice | None = None, schemas: "Schemas | None" = None
+    ) -> None:
+        if kind in SCHEMA_TYPES and schemas is None:
+            raise InputError(f"the format {kind} needs a registry")
+        self._kind, self._choice = kind, choice or Choice()
+        self._schemas = schemas if kind in SCHEMA_TYPES else None
+        self._shape: Shape | None = None
 
-def fields_of(record: Record) -> Fields:
-    if record.value is None:
-        raise InputError("the record is a tombstone")
-    if size_of(record) > LARGEST_VALUE:
-        raise InputError(f"the record is larger than {LARGEST_VALUE:,} bytes")
-    try:
-        return _decode(record.value)
-    except (ValueError, RecursionError):
-        pass
-    try:
-        # Python's own encoder writes NaN and Infinity, which strict JSON lacks. They become null.
-        return _decode(msgspec.json.encode(json.loads(record.value)))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"the record is not a JSON object: {error}") from error
+    def rows_of(self, record: Record) -> list[Fields]:
+        """The chosen fields of each of its rows. Raises InputError for a dead letter."""
+        if self._kind == "arrow":
+            batch = parse_arrow(_value(record), self._choice)
+            columns = {name: column.to_pylist() for name, column in batch.columns.items()}
+            return [{name: columns[name][row] for name in columns} for row in range(len(batch))]
+        return [self._choice.flat(self._parse(record))]
+
+    def decode(self, records: Sequence[Record]) -> Iterator[Decoded]:
+        """The same rows as columns, in order. The rows of one record stay in one batch."""
+        if self._kind == "arrow":
+            return self._decode_arrow(records)
+        if self._shape and (decoded := self._decode_shaped(records, self._shape)):
+            return iter([decoded])
+        return self._decode_each(records)
+
+    def _parse(self, record: Record) -> Fields:
+        value = _value(record)
+        parsed = self._schemas.parse(record, self._kind) if self._schemas else parse_json(value)
+        if type(parsed) is not dict:
+            raise InputError("the record has no fields: its schema is that of a single value")
+        return parsed
+
+    def _decode_shaped(self, records: Sequence[Record], shape: Shape) -> Decoded | None:
+        """None if a usable record has another shape."""
+        if not _are_small(records):
+            return None
+        decoded: list[Any] = []
+        kept, letters = list(records), list[DeadLetter]()
+        attempts = map(shape.decode, map(_value_of, records))
+        while True:
+            try:
+                decoded += attempts  # Keeps those before a failure, and goes on after it.
+                break
+            except (ValueError, TypeError, RecursionError):
+                record = kept.pop(len(decoded))
+            try:
+                self.rows_of(record)
+                return None
+            except InputError as error:
+                letters.append(DeadLetter(record, str(error)))
+        batch = shape.batch(decoded)
+        if len(batch) >= _LEAST_FOR_A_SHAPE and _is_mostly_empty(batch):
+            self._shape = None  # It was taken from odd records.
+        return Decoded(batch, kept, letters)
+
+    def _decode_each(self, records: Sequence[Record]) -> Iterator[Decoded]:
+        letters: list[DeadLetter] = []
+        kept, objects = _sift(records, records, self._parse, letters)
+        rows = objects
+        if not self._choice.changes_nothing_in(objects):
+            kept, rows = _sift(kept, objects, self._choice.flat, letters)
+        if self._kind == "json" and len(rows) == len(objects) >= _LEAST_FOR_A_SHAPE:
+            self._shape = None
+            with suppress(ValueError):
+                self._shape = Shape(objects, self._choice)
+        if letters:
+            yield Decoded(Batch({}, 0), [], letters)
+        if kept:
+            yield from _batches(kept, rows)
+
+    def _decode_arrow(self, records: Sequence[Record]) -> Iterator[Decoded]:
+        def parsed() -> Iterator[tuple[Record, Batch]]:
+            for record in records:
+                try:
+                    if len(batch := parse_arrow(_value(record), self._choice)):
+                        yield record, batch
+                except InputError as error:
+                    letters.append(DeadLetter(record, str(error)))
+
+        letters: list[DeadLetter] = []
+        for _, alike in groupby(parsed(), lambda pair: _types_in(pair[1])):
+            batches, owners = [], []
+            for record, batch in alike:
+                batches.append(batch)
+                owners += [record] * len(batch)
+                if len(owners) * (len(batch.columns) + 1) > MOST_CELLS // 4:
+                    yield Decoded(concat(batches), owners, [])
+                    batches, owners = [], []
+            if batches:
+                yield Decoded(concat(batches), owners, [])
+        if letters:
+            yield Decoded(Batch({}, 0), [], letters)
 
 
 def size_of(record: Record) -> int:
     size = len(record.value or b"") + len(record.key or b"")
     for name, value in record.headers:
-        size += len(name) + len(value or b"") + 8
+        size += len(name.encode()) + len(value or b"") + 8
     return size
 
 
-def _batches(records: Sequence[Record], objects: list[Fields]) -> Iterator[Decoded]:
-    """One batch, halved for as long as it holds a nested record or too many different fields."""
-    try:
-        if len(set(chain.from_iterable(objects))) > MAX_COLUMNS:
-            raise InputError(f"the record has more than {MAX_COLUMNS:,} fields")
-        batch = Batch.from_records(objects)
-    except InputError as error:
-        if half := len(records) // 2:
-            yield from _batches(records[:half], objects[:half])
-            yield from _batches(records[half:], objects[half:])
-        else:
-            yield Decoded(Batch({}, 0), [], [DeadLetter(records[0], str(error))])
+def _value(record: Record) -> bytes:
+    if record.value is None:
+        raise InputError("the record is a tombstone")
+    if size_of(record) > LARGEST_VALUE:
+        raise InputError(f"the record is larger than {LARGEST_VALUE:,} bytes")
+    return record.value
+
+
+def _are_small(records: Sequence[Record]) -> bool:
+    """True only if none is too large, by a sum of the largest parts that loops in C."""
+    size = sum(
+        max(map(len, filter(None, map(part_of, records))), default=0)
+        for part_of in (_key_of, _value_of)
+    )
+    if any(map(_headers_of, records)):
+        size = max(map(size_of, records))
+    return size <= LARGEST_VALUE
+
+
+def _sift(
+    records: Sequence[Record], items: Sequence[Any], convert: Any, letters: list[DeadLetter]
+) -> tuple[list[Record], list[Fields]]:
+    kept, converted = [], []
+    for record, item in zip(records, items, strict=True):
+        try:
+            converted.append(convert(item))
+            kept.append(record)
+        except InputError as error:
+            letters.append(DeadLetter(record, str(error)))
+    return kept, converted
+
+
+def _batches(records: Sequence[Record], rows: list[Fields]) -> Iterator[Decoded]:
+    """One batch, halved for as long as a few records would add many columns to all the others."""
+    columns = len(set(chain.from_iterable(rows)))
+    filled = columns * len(rows) - sum(map(len, rows))
+    if (half := len(rows) // 2) and (columns > MAX_COLUMNS or filled > _MOST_FILLED_CELLS):
+        yield from _batches(records[:half], rows[:half])
+        yield from _batches(records[half:], rows[half:])
     else:
-        yield Decoded(batch, records, [])
+        yield Decoded(Batch.from_records(rows), records, [])
+
+
+def _types_in(batch: Batch) -> dict[str, pa.DataType]:
+    return {name: column.type for name, column in batch.columns.items()}
+
+
+def _is_mostly_empty(batch: Batch) -> bool:
+    empty = sum(column.null_count == len(batch) for column in batch.columns.values())
+    return 2 * empty > len(batch.columns)

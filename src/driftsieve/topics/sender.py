@@ -30,7 +30,7 @@ class Sender:
             if error is not None:
                 failures.append(f"{message.topic()} partition {message.partition()}: {error.str()}")
 
-        self._connection, self._patience = connection, patience or Patience()
+        self.connection, self.patience = connection, patience or Patience()
         self._failures, self._note_failure = failures, note_failure
         # A callback for every success would cost more than the sending itself.
         reports = {"delivery.report.only.error": True, "on_delivery": note_failure}
@@ -78,10 +78,10 @@ class Sender:
 
     @cached_property
     def _reporting_producer(self) -> Producer:
-        return Producer(self._connection.config(_SETTINGS))
+        return Producer(self.connection.config(_SETTINGS))
 
     def _drain(self, producer: Producer) -> None:
-        for _ in self._patience.attempts("deliver records"):
+        for _ in self.patience.attempts("deliver records"):
             undelivered = producer.flush(0.2)
             self.check()
             if not undelivered:

@@ -1,0 +1,33 @@
+"""The decoder that a monitor's settings describe."""
+
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from driftsieve.agents.settings import Watch
+from driftsieve.topics.formats import SCHEMA_TYPES, Format, Registry
+from driftsieve.topics.paths import Choice
+from driftsieve.topics.patience import Patience
+from driftsieve.topics.records import Decoder
+
+if TYPE_CHECKING:
+    from driftsieve.topics.registry import Schemas
+
+
+def decoder_for(
+    watch: Watch, patience: Patience, kind: Format | None = None, choice: Choice | None = None
+) -> Decoder:
+    """`kind` and `choice` are for another topic than the one watched."""
+    kind = kind or watch.format
+    named = tuple(name for name in watch.non_features if name not in watch.ignore)
+    schemas = None
+    if watch.registry and kind in SCHEMA_TYPES:
+        schemas = _schemas(watch.registry, patience)
+    return Decoder(kind, choice or Choice(named, watch.features, watch.ignore), schemas)
+
+
+@lru_cache(maxsize=64)
+def _schemas(registry: Registry, patience: Patience) -> "Schemas":
+    """All partitions of a monitor share one client, which is slow to import and to make."""
+    from driftsieve.topics.registry import Schemas
+
+    return Schemas(registry, patience)

@@ -1,0 +1,28 @@
+"""Decodes Avro with the writer's schema."""
+
+import json
+from io import BytesIO
+from typing import Any
+
+import fastavro
+import msgspec
+
+from driftsieve.errors import InputError
+from driftsieve.topics.registry import Parse, SchemaSet
+
+
+def parser_for(schemas: SchemaSet, _: list[int] | None) -> Parse:
+    named: dict[str, Any] = {}
+    for text in schemas.references.values():
+        fastavro.parse_schema(json.loads(text), named)
+    schema = fastavro.parse_schema(json.loads(schemas.text), named)
+
+    def parse(body: bytes) -> Any:
+        source = BytesIO(body)
+        record = fastavro.schemaless_reader(source, schema, None)
+        if source.read(1):
+            raise InputError("the record is longer than its schema says")
+        # Times become ISO text, decimals and UUIDs their spelling, and bytes Base64.
+        return msgspec.to_builtins(record)
+
+    return parse
