@@ -20,10 +20,13 @@ BLOCK = 250
 
 _LASTING_BLOCKS = 4
 _LEAST_USUAL_BLOCKS = 8
+_LEAST_BLOCKS_IF_SLOW = 60
+"""An input that wanders needs far longer to show its range."""
+_SLOW = 0.3
 _MOST_USUAL_BLOCKS = 200
 """Then the usual is settled, or it would follow a slow change for ever."""
 _DEVIATIONS = 3.0
-_LEAST_SHIFT = 0.08
+_LEAST_SHIFT = 0.06
 _MOST_NAMED = 5
 _QUANTILES = (0.1, 0.5, 0.9)
 _SHARES = 5
@@ -50,6 +53,7 @@ class FeatureShift:
     """The rows of the unfinished block."""
     cuts: Table = field(default_factory=lambda: np.zeros((len(_QUANTILES), 0)))
     has_cuts: bool = False
+    slow_inputs: list[int] = field(default_factory=list)
     recent: Table = field(default_factory=lambda: np.zeros((0, _SHARES, 0)))
     """The counts of the latest blocks, which are not yet part of the usual."""
     usual_blocks: int = 0
@@ -75,12 +79,12 @@ class FeatureShift:
         present = ~np.isnan(block)
         if len(new := np.flatnonzero(np.isnan(self.cuts[0]) & present.any(axis=0))):
             self.cuts[:, new] = np.nanquantile(block[:, new], _QUANTILES, axis=0, method="lower")
-        if not self.has_cuts:
-            # This block fits its own quantiles better than any other will.
-            self.has_cuts = True
-            return
         low, middle, high = self.cuts
         tests = np.stack([present, block < low, block < middle, block > middle, block > high])
+        if not self.has_cuts:
+            # This block fits its own quantiles better than any other will, so it is not counted.
+            self.has_cuts, self.slow_inputs = True, _slow_inputs(tests)
+            return
         self.recent = np.concatenate([self.recent, tests.sum(axis=1, dtype=np.uint8)[None]])
         if len(self.recent) < _LASTING_BLOCKS:
             return
@@ -103,11 +107,21 @@ class FeatureShift:
         margin = np.maximum(_DEVIATIONS * np.sqrt(variance), _LEAST_SHIFT * BLOCK)
         changes = self.recent - mean
         has_moved = (changes.min(axis=0) > margin) | (changes.max(axis=0) < -margin)
+        if self.usual_blocks < _LEAST_BLOCKS_IF_SLOW:
+            has_moved[:, self.slow_inputs] = False
         return np.asarray((has_moved * np.abs(changes.mean(axis=0))).max(axis=0) / BLOCK)
 
     def _start_afresh(self) -> None:
         self.cuts[:], self.has_cuts = np.nan, False
         self.recent, self.usual[:], self.usual_blocks = self.recent[:0], 0, 0
+
+
+def _slow_inputs(tests: NDArray[np.bool_]) -> list[int]:
+    """Those that cross their quantiles far less often than independent rows would."""
+    counts = tests.sum(axis=1)
+    by_chance = (2 * counts * (BLOCK - counts)).sum(axis=0) / BLOCK
+    crossings = np.diff(tests, axis=1).sum(axis=(0, 1))
+    return list(np.flatnonzero(crossings < _SLOW * by_chance).tolist())
 
 
 def _widen(table: Table, more: int, value: float) -> Table:

@@ -23,7 +23,7 @@ Outcome = Literal["joined", "first", "repeated", "conflicting", "unmatched", "un
 
 class Step(msgspec.Struct, frozen=True):
     records: dict[int, tuple[int, int]]
-    """For each partition, its first offset and its end."""
+    """For each partition, where a join that has not met it yet begins, and its end."""
     labels: dict[int, tuple[int, int]]
     time: int
     """In milliseconds."""
@@ -64,7 +64,7 @@ class Side:
         self.kind, self.ends = kind, stored.ends
         self.feed, self.window = Feed(fetch, stored.next_places), Window()
         self.lost = self.window.restore(stored.generations, stored.is_open, self.feed)
-        """Rows that were deleted from the topic before they had left, and not yet counted."""
+        """Rows that had yet to leave, and were gone from the topic when it was read again."""
 
     def reach(self, extents: dict[int, tuple[int, int]]) -> None:
         places = self.feed.next_places
@@ -72,6 +72,16 @@ class Side:
             places.setdefault(lane, first << PART_BITS)
             self.ends[lane] = max(end, self.ends.get(lane, 0))
         self.feed.reach(self.ends)
+
+    @property
+    def backlog(self) -> int:
+        places = self.feed.next_places
+        return sum(max(end - (places[lane] >> PART_BITS), 0) for lane, end in self.ends.items())
+
+    def needed_from(self) -> dict[int, int]:
+        """For each lane, the offset from which a new join would lose nothing."""
+        places = self.feed.next_places | self.window.first_held()
+        return {lane: place >> PART_BITS for lane, place in places.items()}
 
     def stored(self) -> StoredSide:
         window = self.window

@@ -28,5 +28,6 @@ class Row(msgspec.Struct, gc=False):
     """Where its window keeps its state."""
 
     @property
-    def offset(self) -> int:
-        return self.place >> PART_BITS
+    def part(self) -> int:
+        """Its index in its message."""
+        return self.place % (1 << PART_BITS)

@@ -120,6 +120,17 @@ class Window:
                 if isinstance(row := self.known[run.ids[index]], Row):
                     yield row
 
+    def first_held(self) -> dict[int, int]:
+        """For each lane that has one, the place of the oldest row that has yet to leave."""
+        places: dict[int, int] = {}
+        for generation in self.generations:
+            for lane, run in generation.runs.items():
+                if lane not in places:
+                    found = {run.states.find(WAITING), run.states.find(PAIRED)} - {-1}
+                    if found:
+                        places[lane] = run.places[min(found)]
+        return places
+
     def forget_oldest(self) -> None:
         generation = self.generations.popleft()
         if generation is self.open:

@@ -12,6 +12,7 @@ from driftsieve.monitor.events import Event, Origin
 from driftsieve.monitor.panel import USUAL, Seat, Signal
 
 RRBM_DD = "RRBMDD"
+FEATURE_SHIFT = "FeatureShift"
 DETECTORS_ON_ERRORS = tuple(USUAL["errors"])
 
 
@@ -40,7 +41,7 @@ def alarm(
 
 def signal_of(event: Event) -> str:
     """What an alarm's detector watches: `errors`, `epsilon` or `records`."""
-    if event.detector == RRBM_DD:
+    if event.detector in (RRBM_DD, FEATURE_SHIFT):
         return "records"
     return "epsilon" if "epsilon" in event.evidence else "errors"
 

@@ -27,6 +27,8 @@ class Role(StrEnum):
     VERDICTS = "verdicts"
     STATE = "state"
     NETWORKS = "networks"
+    JOINED = "joined"
+    JOIN_STEPS = "join-steps"
 
 
 def check_name(name: str, kind: str = "topic", longest: int = _LONGEST_TOPIC) -> None:

@@ -1,0 +1,232 @@
+"""Joins late labels to their records, and writes the topic that the monitor then watches.
+
+1. The task looks where the two topics end, and writes that down as a step on `join-steps`.
+2. It carries out only the steps that it reads back from there, whoever wrote them.
+3. So after a crash, or in an agent that has not heard of its successor, the same rows are written
+   again under the same numbers, and the monitor drops those.
+"""
+
+import logging
+import time
+from collections.abc import Sequence
+from functools import partial
+from typing import get_args
+
+import msgspec
+
+from driftsieve.agents.join_inputs import JoinInputs
+from driftsieve.agents.join_rows import RowMaker
+from driftsieve.agents.join_settings import LateLabels
+from driftsieve.agents.outbox import Outbox, users_headers
+from driftsieve.agents.settings import Watch
+from driftsieve.agents.tasks import Task, messages_in
+from driftsieve.errors import InputError
+from driftsieve.joining.join import Join, JoinState, Kind, Outcome, Result, Side, Step
+from driftsieve.joining.rows import Row
+from driftsieve.joining.window import Limits
+from driftsieve.monitor.snapshots import decode_snapshot, encode_snapshot
+from driftsieve.topics.messages import Message
+from driftsieve.topics.names import Role
+from driftsieve.topics.reader import Reader, Record
+from driftsieve.topics.records import DeadLetter
+
+NUMBER_HEADER = "driftsieve-joined"
+STEP_ROWS = 10_000
+
+_STEP_SECONDS = 0.15
+_RESEND_SECONDS = 2.0
+
+log = logging.getLogger(__name__)
+
+
+class StepMessage(Message, kw_only=True):
+    """On `join-steps`."""
+
+    inputs: str
+    """The identity of the topics whose offsets it holds."""
+    step: Step
+
+
+class _State(msgspec.Struct):
+    settings: dict[str, str]
+    has_joined: bool
+    join: JoinState
+
+
+class JoinTask(Task):
+    """Joins all the partitions, or only its own if the topics are co-partitioned."""
+
+    KEY = b"join"
+
+    def __init__(
+        self,
+        outbox: Outbox,
+        watch: Watch,
+        partitions: int,
+        open_inputs: type[JoinInputs] = JoinInputs,
+    ) -> None:
+        super().__init__(outbox)
+        assert watch.labels is not None
+        self._watch, self._labels, self._partitions = watch, watch.labels, partitions
+        self._topics: dict[Kind, str] = {"record": watch.topic, "label": watch.labels.topic}
+        self._maker = RowMaker(watch, watch.labels, outbox.sender.patience)
+        self._inputs = open_inputs(
+            outbox.sender, (watch.topic, watch.labels.topic), self._note_lost
+        )
+        self._limits = _limits(watch.labels)
+        self._join = self._new_join(JoinState())
+        self._has_joined = self._is_restoring = False
+        self._looked_at, self._awaited_until = 0.0, 0.0
+        self._letter_boxes: dict[int, Outbox] = {}
+        metrics = outbox.metrics
+        self._counts = metrics.counter("join_rows", "The join's rows, by fate.", "kind", "outcome")
+        self._waiting = metrics.gauge(
+            "join_waiting_rows", "Rows that wait for a partner.", "partition", "kind"
+        )
+        self._backlog = metrics.gauge(
+            "join_backlog_offsets", "What the join has yet to read.", "partition", "kind"
+        )
+        for kind in get_args(Kind):
+            for outcome in get_args(Outcome):
+                self._count(kind, outcome, 0)
+
+    def tick(self) -> None:
+        if time.monotonic() >= max(self._looked_at + _STEP_SECONDS, self._awaited_until):
+            self.plan(int(1000 * time.time()))
+
+    def plan(self, now: int) -> None:
+        """Write a step, if there is anything for it to do."""
+        self._looked_at = time.monotonic()
+        records, labels = extents = [self._extents(side) for side in self._sides]
+        if records is None or labels is None:
+            return
+        has_news = any(
+            end != side.ends.get(lane)
+            for side, each in zip(self._sides, extents, strict=True)
+            for lane, (_, end) in (each or {}).items()
+        )
+        if has_news or self._join.is_due(now, self._limits):
+            step = Step(records, labels, now, self._limits, STEP_ROWS)
+            value = StepMessage(inputs=self._inputs.identity, step=step).encode()
+            outbox = self.outbox
+            outbox.sender.send(outbox.topics[Role.JOIN_STEPS], outbox.partition, value)
+            self._awaited_until = self._looked_at + _RESEND_SECONDS
+
+    def process(self, records: Sequence[Record]) -> None:
+        for record in records:
+            for message in messages_in([record], StepMessage):
+                if message.inputs == self._inputs.identity:
+                    self._write(record.offset, self._join.step(message.step))
+        self._awaited_until = 0.0
+        if self._join.is_behind:
+            self._looked_at = 0.0
+        for side in self._sides:
+            labels = self.outbox.metrics.monitor, self.outbox.partition, side.kind
+            self._waiting.labels(*labels).set(side.window.waiting)
+            self._backlog.labels(*labels).set(side.backlog)
+
+    def snapshot(self) -> bytes:
+        return encode_snapshot(_State(self._settings(), self._has_joined, self._join.state()))
+
+    def restore(self, snapshot: bytes, reader: Reader) -> bool:
+        state = decode_snapshot(snapshot, _State)
+        for name, value in self._settings().items():
+            if (stored := state.settings.get(name, value)) != value:
+                if not state.has_joined:
+                    return False  # A mistyped field is being put right.
+                raise InputError(f"the join's {name} was {stored} and is now {value}")
+        self._is_restoring, self._has_joined = True, state.has_joined
+        self._join = self._new_join(state.join)
+        self._is_restoring = False
+        for side in self._sides:
+            if side.lost:
+                topic = self._topics[side.kind]
+                log.error(
+                    "%s: %d rows were deleted while they waited to be joined", topic, side.lost
+                )
+                self._count(side.kind, "deleted", side.lost)
+        return True
+
+    def close(self) -> None:
+        self._inputs.close()
+        for gauge in (self._waiting, self._backlog):
+            for kind in get_args(Kind):
+                gauge.remove(self.outbox.metrics.monitor, self.outbox.partition, kind)
+
+    @property
+    def _sides(self) -> tuple[Side, Side]:
+        return self._join.records, self._join.labels
+
+    def _settings(self) -> dict[str, str]:
+        """Those under which the remembered rows would be read as other rows."""
+        watch, labels = self._watch, self._labels
+        return {
+            "input": self._inputs.identity,
+            "id": repr((watch.id, labels.id or watch.id)),
+            "label": repr(watch.label),
+            "format": repr((watch.format, labels.format or watch.format)),
+            "fields": repr(sorted(labels.fields)),
+            "co_partitioned": repr(labels.co_partitioned),
+        }
+
+    def _new_join(self, state: JoinState) -> Join:
+        return Join(partial(self._fetch, "record"), partial(self._fetch, "label"), state)
+
+    def _fetch(self, kind: Kind, lane: int, offsets: range) -> tuple[list[Row], int]:
+        messages, reached = self._inputs.fetch((self._topics[kind], lane), offsets)
+        make = self._maker.records if kind == "record" else self._maker.labels
+        return make(lane, messages), reached
+
+    def _extents(self, side: Side) -> dict[int, tuple[int, int]] | None:
+        topic = self._topics[side.kind]
+        count = self._partitions if side.kind == "record" else self._inputs.label_partitions()
+        lanes = range(count)
+        if self._labels.co_partitioned:
+            lanes = lanes[self.outbox.partition :][:1]
+        firsts = side.needed_from()
+        ends = self._inputs.ends((topic, lane) for lane in lanes)
+        starts = self._inputs.starts((topic, lane) for lane in lanes if lane not in firsts)
+        if ends is None or starts is None:
+            return None
+        if self._watch.start == "latest" and not firsts:
+            starts = ends
+        firsts |= {lane: start for (_, lane), start in starts.items()}
+        return {lane: (firsts[lane], ends[topic, lane]) for lane in lanes}
+
+    def _write(self, step: int, result: Result) -> None:
+        send, topic = self.outbox.sender.send, self.outbox.topics[Role.JOINED]
+        joined, number = self._maker.joined, b"%012d-%%08d" % step
+        for index, (record, label) in enumerate(result.joined):
+            message = record.message
+            headers = users_headers(message) if message.headers else []
+            headers.append((NUMBER_HEADER, number % index))
+            send(topic, record.lane, joined(record, label), message.key, headers)
+        self._has_joined |= bool(result.joined)
+        for kind, row, reason in result.dropped:
+            partition = row.lane % self._partitions
+            if partition not in self._letter_boxes:
+                outbox = self.outbox
+                box = Outbox(outbox.sender, outbox.topics, partition, outbox.metrics)
+                self._letter_boxes[partition] = box
+            letter = DeadLetter(row.message, reason, f"row:{row.part + 1}" if row.part else None)
+            self._letter_boxes[partition].dead_letter(self._topics[kind], letter, row.lane)
+        for (kind, outcome), count in result.counts.items():
+            self._count(kind, outcome, count)
+
+    def _note_lost(self, topic: str, partition: int, offsets: range) -> None:
+        if not self._is_restoring:  # Then the join knows better which of them mattered.
+            ends = offsets[0], offsets[-1]
+            log.error(
+                "%s partition %d: offsets %d to %d were deleted unjoined", topic, partition, *ends
+            )
+            self._count(
+                "record" if topic == self._watch.topic else "label", "deleted", len(offsets)
+            )
+
+    def _count(self, kind: Kind, outcome: Outcome, rows: int) -> None:
+        self._counts.labels(self.outbox.metrics.monitor, kind, outcome).inc(rows)
+
+
+def _limits(labels: LateLabels) -> Limits:
+    milliseconds = (round(1000 * each) for each in (labels.wait_seconds, labels.order_seconds))
+    return Limits(labels.max_records, labels.max_megabytes * 10**6, *milliseconds)

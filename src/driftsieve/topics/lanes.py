@@ -1,0 +1,154 @@
+"""Follows many partitions at once, each at the pace at which it is asked for."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    OFFSET_END,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicPartition,
+)
+
+from driftsieve.errors import InputError
+from driftsieve.topics.connection import BrokerError, Connection, raise_if_denied
+from driftsieve.topics.patience import Patience
+from driftsieve.topics.reader import BY_OFFSET, Record
+
+Place = tuple[str, int]
+
+_LOOK_SECONDS = 1.0
+_CHUNK_RECORDS = 1000
+_BUFFER_BYTES = 32 * 2**20
+_LEAST_LANE_BYTES = 2**18
+_RECORD_OVERHEAD = 250
+
+
+@dataclass(slots=True)
+class _Lane:
+    given: int
+    """Everything before this offset has been handed out."""
+    received: int
+    records: deque[Record] = field(default_factory=deque)
+    size: int = 0
+    is_paused: bool = False
+
+
+class Lanes:
+    """Outside any consumer group. `note_lost` hears of offsets that were deleted unread."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        patience: Patience,
+        note_lost: Callable[[str, int, range], None],
+    ) -> None:
+        settings = BY_OFFSET | {"auto.offset.reset": "error", "fetch.wait.max.ms": 100}
+        self._consumer = Consumer(connection.config(settings))
+        self._patience, self._note_lost = patience, note_lost
+        self._lanes: dict[Place, _Lane] = {}
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def starts(self, places: Iterable[Place]) -> dict[Place, int] | None:
+        """None while the broker cannot say."""
+        return self._look_up(places, OFFSET_BEGINNING)
+
+    def ends(self, places: Iterable[Place]) -> dict[Place, int] | None:
+        """Likewise. An open transaction lies beyond the end."""
+        return self._look_up(places, OFFSET_END)
+
+    def fetch(self, place: Place, offsets: range) -> tuple[list[Record], int]:
+        """Some of the first committed records at these offsets, and the offset to go on from."""
+        lane = self._lanes.get(place)
+        if lane is None or offsets.start < lane.given:
+            lane = self._seek(place, offsets.start)
+        if lane.is_paused and lane.size < self._lane_bytes / 2:
+            lane.is_paused = False
+            self._consumer.resume([TopicPartition(*place)])
+        if not lane.records and lane.received < offsets.stop:
+            self._wait_for(place, offsets.stop)
+            lane = self._lanes[place]
+        records, found = lane.records, []
+        for _ in range(min(len(records), _CHUNK_RECORDS)):
+            if records[0].offset >= offsets.stop:
+                break
+            found.append(records.popleft())
+        lane.size -= sum(len(record.value or b"") + _RECORD_OVERHEAD for record in found)
+        reached = records[0].offset if records else lane.received
+        lane.given = max(min(reached, offsets.stop), offsets.start)
+        return [record for record in found if record.offset >= offsets.start], lane.given
+
+    @property
+    def _lane_bytes(self) -> int:
+        return max(_BUFFER_BYTES // len(self._lanes), _LEAST_LANE_BYTES)
+
+    def _look_up(self, places: Iterable[Place], which: int) -> dict[Place, int] | None:
+        if not (asked := [TopicPartition(*place, which) for place in places]):
+            return {}
+        try:
+            found = self._consumer.offsets_for_times(asked, _LOOK_SECONDS)
+        except KafkaException as error:
+            raise_if_denied(error.args[0], f"read {asked[0].topic} and {asked[-1].topic}")
+            return None
+        if any(each.error or each.offset < 0 for each in found):
+            return None
+        return {(each.topic, each.partition): each.offset for each in found}
+
+    def _seek(self, place: Place, offset: int) -> _Lane:
+        if lane := self._lanes.get(place):
+            if lane.is_paused:
+                self._consumer.resume([TopicPartition(*place)])
+            self._consumer.incremental_unassign([TopicPartition(*place)])
+        self._consumer.incremental_assign([TopicPartition(*place, offset)])
+        lane = self._lanes[place] = _Lane(offset, offset)
+        return lane
+
+    def _wait_for(self, place: Place, stop: int) -> None:
+        for _ in self._patience.attempts("read {} partition {}".format(*place)):
+            messages = self._consumer.consume(_CHUNK_RECORDS, 0)
+            if not messages and (message := self._consumer.poll(0.2)) is not None:
+                messages = [message]
+            self._receive(messages)
+            if (lane := self._lanes[place]).records or lane.received >= stop:
+                return
+
+    def _receive(self, messages: list[Message]) -> None:
+        lanes = self._lanes
+        for message in messages:
+            place = message.topic() or "", message.partition() or 0
+            if (error := message.error()) is None:
+                lane, record = lanes[place], Record.of(message)
+                # Resuming a partition may repeat what the client had fetched ahead.
+                if record.offset >= lane.received:
+                    lane.records.append(record)
+                    lane.received = record.offset + 1
+                    lane.size += len(record.value or b"") + _RECORD_OVERHEAD
+            elif error.code() == KafkaError._PARTITION_EOF:
+                lanes[place].received = max(lanes[place].received, message.offset() or 0)
+            elif error.code() == KafkaError._AUTO_OFFSET_RESET:
+                self._skip_deleted(place)
+            else:
+                raise_if_denied(error, f"read {place[0]}")
+                if error.fatal() or error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+                    raise BrokerError(f"cannot read {place[0]}: {error.str()}")
+        most = self._lane_bytes
+        for place, lane in lanes.items():
+            if lane.size > most and not lane.is_paused:
+                lane.is_paused = True
+                self._consumer.pause([TopicPartition(*place)])
+
+    def _skip_deleted(self, place: Place) -> None:
+        attempts = self._patience.attempts("look at {} partition {}".format(*place))
+        start = next(found for _ in attempts if (found := self.starts([place])))[place]
+        old = self._lanes[place]
+        if start <= old.received:
+            raise InputError("{} partition {} has lost its newest records".format(*place))
+        self._note_lost(*place, range(old.received, start))
+        new = self._seek(place, start)
+        new.given, new.records, new.size = old.given, old.records, old.size
