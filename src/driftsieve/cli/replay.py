@@ -52,7 +52,7 @@ def _open(stream: str, options: dict[str, Any], stack: ExitStack) -> tuple[Any, 
             raise click.UsageError("An attack on a file needs --label.")
         reading = {name: options[name] for name in ("delimiter", "header", "encoding")}
         file = stack.enter_context(open_stream(Path(stream), **reading))
-        file.require(*filter(None, [label, *options["keep"]]))
+        file.require(*filter(None, [label, options["model_version"], *options["keep"]]))
         return file, label or ""
     if label not in (None, LABEL):
         kind = "generator" if generated else "benchmark"
@@ -101,6 +101,7 @@ def _open(stream: str, options: dict[str, Any], stack: ExitStack) -> tuple[Any, 
 )
 @click.option("--label", metavar="COLUMN", help="A file's label, which attacks need to know.")
 @click.option("--keep", metavar="COLUMN", multiple=True, help="Spared by an attack on features.")
+@click.option("--model-version", metavar="COLUMN", help="Sent as text, so that 1.10 is not 1.1.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N")
 @click.option(
     "--rows",
@@ -155,7 +156,8 @@ def command(stream: str, **options: Any) -> None:
         Cluster(connection).ensure({topic: {}}, partitions[-1] + 1)
         terminal, sent = stack.enter_context(Terminal(f"Writing to {topic}")), 0
         batches = (each.batch for each in attacked)
-        for sent in replay(batches, Sender(connection), topic, partitions, options["rate"]):
+        sender, as_text = Sender(connection), [options["model_version"]]
+        for sent in replay(batches, sender, topic, partitions, options["rate"], as_text):
             terminal.advance(sent, source.fraction_read if is_file else sent / source.rows)
         terminal.say(f"Wrote {sent:,} records to {topic}.")
         for attack in attacks:

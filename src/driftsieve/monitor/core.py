@@ -111,11 +111,16 @@ class Monitor:
                 f"no label column {self.settings.label!r} among {', '.join(batch.columns)}"
             )
         call = self._call()
+        turned_away = state.intake.vetting.classes.turned_away
         for start in range(0, len(batch), _ENCODED_ROWS):
-            rejected = state.intake.add(batch.slice(start, start + _ENCODED_ROWS), self.settings)
-            call.out.rejected += [each._replace(row=start + each.row) for each in rejected]
-            self._advance(call, least_rows=BLOCK_ROWS)
-        if labels is None and not call.out.rejected:
+            part = batch.slice(start, start + _ENCODED_ROWS)
+            for rejected in state.intake.add(part, self.settings):
+                call.out.rejected += [each._replace(row=start + each.row) for each in rejected]
+                self._advance(call, least_rows=BLOCK_ROWS)
+        call.out.rejected.sort()
+        if state.intake.vetting.classes.turned_away > turned_away:
+            self._deferral = Deferral(self.settings.label)  # Its labels may have lost their class.
+        elif labels is None and not call.out.rejected:
             self._deferral.note_usable(data)
         return _with_sample(call)
 
@@ -135,7 +140,8 @@ class Monitor:
     def remarks(self) -> list[str]:
         """Sentences on whatever in the records so far looks like a mistake in the settings."""
         self._catch_up()
-        remarks, engine = self._state.intake.features.remarks(), self._state.engine
+        intake, engine = self._state.intake, self._state.engine
+        remarks = intake.features.remarks() + intake.vetting.remarks()
         if engine and len(self._state.intake.classes.numbers) == 1:
             remarks.append(f"{self.settings.label!r} has only one class, so no label can be wrong.")
         if engine and engine.judge.habits.built_in.errors.rate > _MOSTLY_WRONG:
@@ -182,7 +188,7 @@ class Monitor:
     def _catch_up(self) -> None:
         """Encode the deferred records. They never complete a block, so nothing comes of them."""
         if records := self._deferral.records:
-            self._state.intake.add(Batch.from_records(records), self.settings)
+            list(self._state.intake.add(Batch.from_records(records), self.settings))
             records.clear()
 
     def _call(self) -> Call:

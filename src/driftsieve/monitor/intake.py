@@ -1,21 +1,32 @@
 """Turns batches of any size into encoded rows, and hands them on in counts that never vary."""
 
 from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from driftsieve.monitor.blocks import BLOCK_ROWS
 from driftsieve.monitor.deployments import Deployments
 from driftsieve.monitor.output import Rejected
 from driftsieve.monitor.settings import MonitorSettings
+from driftsieve.monitor.vetting import MOST_UNVETTED, Vetting
 from driftsieve.streams.batch import Batch
-from driftsieve.streams.cells import NO_TEXT, Texts, read_classes, read_names
+from driftsieve.streams.cells import (
+    NO_TEXT,
+    Cells,
+    Texts,
+    read_cells,
+    read_classes,
+    read_names,
+    read_versions,
+)
 from driftsieve.streams.encoding import (
     LONGEST_TEXT,
     MAX_CLASSES,
-    NO_CLASS,
+    UNKNOWN,
     ClassEncoder,
     FeatureEncoder,
 )
@@ -89,47 +100,111 @@ class Intake:
     classes: ClassEncoder = field(default_factory=ClassEncoder)
     waiting: Rows = field(default_factory=Rows)
     deployments: Deployments = field(default_factory=Deployments)
+    vetting: Vetting = field(default_factory=Vetting)
 
     @property
     def position(self) -> int:
         """The position that the next usable record gets."""
         return self.waiting.start + len(self.waiting)
 
-    def add(self, batch: Batch, settings: MonitorSettings) -> list[Rejected]:
-        """Encode the usable rows of a batch, and return the others."""
-        labels = self.classes.encode(read_classes(batch.column(settings.label)))
-        rejected = [
-            Rejected(row, NO_LABEL if labels[row] == NO_CLASS else TOO_MANY_CLASSES)
-            for row in np.flatnonzero(labels < 0).tolist()
-        ]
-        if rejected:
-            usable = np.flatnonzero(labels >= 0)
-            batch, labels = batch.take(usable), labels[usable]
-        if len(batch):
-            others = set(settings.non_features)
-            features = {name: cells for name, cells in batch.columns.items() if name not in others}
-            values = self.features.encode(Batch(features, len(batch)), self.position)
-            rows = Rows(self.position, values, labels)
-            if settings.prediction is not None:
-                predictions = read_classes(batch.column(settings.prediction))
-                rows.user_wrong = self._errors(predictions, labels)
-            if settings.source is not None:
-                rows.sources = _spelt(read_names(batch.column(settings.source)))
-            versions = None
-            if settings.model_version is not None:
-                versions = _spelt(read_names(batch.column(settings.model_version)))
-                rows.redeployed, replaced = self.deployments.follow(versions)
-                rows.user_wrong[replaced] = np.nan
-            if settings.epsilon_of == "user" and settings.epsilon_sample:
-                rows.claims = _claims(rows, _spelt(predictions), versions)
-            self.waiting = self.waiting.followed_by(rows)
-        return rejected
+    def add(self, batch: Batch, settings: MonitorSettings) -> Iterator[list[Rejected]]:
+        """Encode the usable rows of a batch a stretch at a time, and yield the others.
+
+        A stretch ends wherever newcomers are vetted. Mini-batches may be taken after each.
+        """
+        labels, rows = read_classes(batch.column(settings.label)), np.arange(len(batch))
+        if (is_missing := labels.codes == NO_TEXT).any():
+            yield [Rejected(row, NO_LABEL) for row in rows[is_missing].tolist()]
+            rows = rows[~is_missing]
+            batch, labels = batch.take(rows), labels.take(rows)
+        others = set(settings.non_features)
+        cells = {
+            name: read_cells(each) for name, each in batch.columns.items() if name not in others
+        }
+        named = (settings.prediction, settings.source, settings.model_version)
+        parts = Batch({name: batch.column(name) for name in named if name is not None}, len(batch))
+        start, newcomers = 0, None
+        while start < len(batch):
+            before, stop = self._sizes, start
+            if self.vetting.vetted is None:
+                if newcomers is None:
+                    newcomers = self._rows_with_newcomers(cells, labels)
+                stop = newcomers[bisect_left(newcomers, start)]
+            if admits := stop == start:
+                stop = min(start + BLOCK_ROWS - self.position % BLOCK_ROWS, len(batch))
+            stretch = slice(start, stop)
+            classes = self.classes.encode(labels.take(stretch))
+            usable = np.flatnonzero(classes >= 0)
+            chosen: slice | NDArray[np.intp]
+            if len(usable) < len(classes):
+                yield [
+                    Rejected(row, TOO_MANY_CLASSES) for row in rows[stretch][classes < 0].tolist()
+                ]
+                chosen, part = start + usable, parts.take(start + usable)
+            else:
+                chosen, part = stretch, parts.slice(start, stop)
+            if len(usable):
+                columns = {name: each.take(chosen) for name, each in cells.items()}
+                if admits:
+                    self.features.admit(columns, self.position)
+                values = self.features.look_up(columns, len(usable))
+                self._append(Rows(self.position, values, classes[usable]), part, settings)
+                if self._sizes != before:
+                    self.vetting.vetted = self.vetting.vetted or before
+                if self._vet(settings.warm_up):
+                    newcomers = None
+                yield []
+            start = stop
 
     def take(self, count: int) -> Rows:
         """The next `count` rows, with only the inputs that they or earlier rows have."""
         waiting = self.waiting
         self.waiting = waiting.slice(count, len(waiting))
         return waiting.slice(0, count, self.features.width_at(waiting.start + count))
+
+    @property
+    def _sizes(self) -> tuple[int, int]:
+        return len(self.features.first_seen), len(self.classes.numbers)
+
+    def _rows_with_newcomers(self, cells: dict[str, Cells], labels: Texts) -> list[int]:
+        """And last, the number of rows."""
+        found = self.features.newcomers(cells, len(labels.codes))
+        if len(self.classes.numbers) < MAX_CLASSES:
+            found |= self.classes.look_up(labels) == UNKNOWN
+        return [*np.flatnonzero(found).tolist(), len(found)]
+
+    def _append(self, rows: Rows, parts: Batch, settings: MonitorSettings) -> None:
+        if settings.prediction is not None:
+            predictions = read_classes(parts.column(settings.prediction))
+            rows.user_wrong = self._errors(predictions, rows.labels)
+        if settings.source is not None:
+            rows.sources = _spelt(read_names(parts.column(settings.source)))
+        versions = None
+        if settings.model_version is not None:
+            versions = _spelt(read_versions(parts.column(settings.model_version)))
+            rows.redeployed, replaced = self.deployments.follow(versions)
+            rows.user_wrong[replaced] = np.nan
+        if settings.epsilon_of == "user" and settings.epsilon_sample:
+            rows.claims = _claims(rows, _spelt(predictions), versions)
+        self.waiting = self.waiting.followed_by(rows)
+
+    def _vet(self, warm_up: int) -> bool:
+        """Vet the newcomers if it is time. True if there are more inputs or classes for good."""
+        vetting, waiting = self.vetting, self.waiting
+        if (vetted := vetting.vetted) is None or self.position % BLOCK_ROWS:
+            return False
+        if self.position < warm_up and sum(self._sizes) - sum(vetted) <= MOST_UNVETTED:
+            return False
+        is_warm_up = self.position <= warm_up
+        recent = slice(0 if is_warm_up else -BLOCK_ROWS, None)
+        stays = vetting.vet_inputs(self.features, vetted[0], waiting.values[recent], is_warm_up)
+        if not stays.all():
+            self.features.keep(stays)
+            waiting.values = np.ascontiguousarray(waiting.values[:, stays])
+        names = vetting.vet_classes(self.classes, vetted[1], waiting.labels[recent])
+        waiting.labels = self.classes.rename(names)[waiting.labels]
+        vetting.vetted = None
+        return self._sizes != vetted
 
     def _errors(self, predictions: Texts, labels: NDArray[np.int64]) -> NDArray[np.float64]:
         wrong = self.classes.look_up(predictions) != labels

@@ -17,7 +17,7 @@ from driftsieve.errors import InputError
 from driftsieve.monitor.output import UserErrors
 from driftsieve.networks.chain import Chain
 from driftsieve.networks.ranges import Ranges
-from driftsieve.streams.cells import NO_TEXT, read_classes, read_names
+from driftsieve.streams.cells import NO_TEXT, read_classes, read_versions
 from driftsieve.streams.encoding import LONGEST_TEXT
 
 _FARTHEST_SHARE = 1e6
@@ -120,7 +120,7 @@ def version_name(version: object) -> str:
     """A version as the monitor spells that of a record. None is for records without the field."""
     if version is None:
         return ""
-    (code,), names = read_names(pa.array([str(version)]))
+    (code,), names = read_versions(pa.array([str(version)]))
     if code == NO_TEXT:
         raise InputError(f"{version!r} is no model version: in a record it counts as missing")
     return str(names[code][:LONGEST_TEXT])

@@ -1,6 +1,6 @@
 """The one columnar type that readers, generators, attacks and the monitor share."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Self
@@ -91,9 +91,17 @@ class Batch:
         rows = np.asarray(rows, np.int64)
         return Batch({name: column.take(rows) for name, column in self.columns.items()}, len(rows))
 
-    def to_records(self) -> list[dict[str, Any]]:
-        """The rows as flat JSON objects with the same meaning: spelt numbers become numbers."""
-        columns = [_json_values(column) for column in self.columns.values()]
+    def to_records(self, as_text: Collection[str] = ()) -> list[dict[str, Any]]:
+        """The rows as flat JSON objects with the same meaning: spelt numbers become numbers.
+
+        Texts in the columns `as_text` stay texts.
+        """
+        columns = [
+            column.to_pylist()
+            if name in as_text and column.type == pa.string()
+            else _json_values(column)
+            for name, column in self.columns.items()
+        ]
         rows = zip(*columns, strict=True) if columns else [()] * self.length
         return [dict(zip(self.columns, row, strict=True)) for row in rows]
 

@@ -6,7 +6,8 @@ value, however the rows were cut into batches.
 """
 
 import re
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -34,12 +35,18 @@ class Texts(NamedTuple):
     codes: NDArray[np.int32]
     values: list[str]
 
+    def take(self, rows: Any) -> "Texts":
+        return Texts(self.codes[rows], self.values)
+
 
 class Cells(NamedTuple):
     """A column by meaning. `numbers` is NaN where the cell is a text or missing."""
 
     numbers: NDArray[np.float64]
     texts: Texts | None
+
+    def take(self, rows: Any) -> "Cells":
+        return Cells(self.numbers[rows], self.texts and self.texts.take(rows))
 
 
 def read_cells(column: pa.Array) -> Cells:
@@ -57,10 +64,12 @@ def read_cells(column: pa.Array) -> Cells:
 
 def read_names(column: pa.Array) -> Texts:
     """Read a column of names, such as sources: `7`, `7.0` and `"7"` are all the name "7"."""
-    codes, words = _distinct(column.cast(pa.string()))
-    names = [spell(json_value(word)) for word in words.to_pylist()]
-    named = np.array([name not in _NAMELESS for name in names], np.bool_)
-    return Texts(np.where(named[codes], codes, NO_TEXT), names)
+    return _read_names(column, lambda word: spell(json_value(word)))
+
+
+def read_versions(column: pa.Array) -> Texts:
+    """Likewise, but a text that is not how a number is printed stays whole: "1.10" is not "1.1"."""
+    return _read_names(column, _version)
 
 
 def read_classes(column: pa.Array) -> Texts:
@@ -86,6 +95,24 @@ def json_value(text: str) -> int | float | str:
 def spell(value: object) -> str:
     """One spelling for equal values."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _read_names(column: pa.Array, name_of: Callable[[str], str]) -> Texts:
+    codes, words = _distinct(column.cast(pa.string()))
+    names = list(map(name_of, words.to_pylist()))
+    named = np.array([name not in _NAMELESS for name in names], np.bool_)
+    return Texts(np.where(named[codes], codes, NO_TEXT), names)
+
+
+def _version(word: str) -> str:
+    number = json_value(word)
+    # A number reaches a column of texts as Python prints it, or as Arrow does.
+    if isinstance(number, float) and word in (
+        str(number),
+        pa.scalar(number).cast("string").as_py(),
+    ):
+        return spell(number)
+    return word
 
 
 def _holds_numbers(kind: pa.DataType) -> bool:

@@ -26,12 +26,21 @@ class FieldInputs:
     other: int | None = None
     """Shared by all categories after the first `MAX_CATEGORIES`."""
 
+    @property
+    def of_numbers(self) -> list[int]:
+        return [] if self.number is None else [self.number]
+
+    @property
+    def of_texts(self) -> list[int]:
+        """In rising order."""
+        return [*self.categories.values(), *([] if self.other is None else [self.other])]
+
 
 @dataclass
 class FeatureEncoder:
     """Gives each numeric field and each category an input at the record where it first appears.
 
-    Inputs are only ever appended, so the first `width_at(position)` of them are the same however
+    Inputs are appended, so the first `width_at(position)` of them are the same however
     far the encoder has read beyond that position.
     """
 
@@ -46,9 +55,12 @@ class FeatureEncoder:
     def encode(self, batch: Batch, position: int) -> NDArray[np.float64]:
         """A row for each record from `position`: numbers, 1 for its categories, NaN elsewhere."""
         columns = {name: read_cells(column) for name, column in batch.columns.items()}
-        if len(self.first_seen) < MAX_INPUTS:
-            self._admit(columns, position)
-        values = np.full((len(self.first_seen), len(batch)), np.nan)
+        self.admit(columns, position)
+        return self.look_up(columns, len(batch))
+
+    def look_up(self, columns: dict[str, Cells], length: int) -> NDArray[np.float64]:
+        """Likewise, leaving out whatever has no input yet."""
+        values = np.full((len(self.first_seen), length), np.nan)
         for name, (numbers, texts) in columns.items():
             inputs = self.fields.get(name, FieldInputs())
             if inputs.number is not None:
@@ -59,6 +71,31 @@ class FeatureEncoder:
                 rows = np.flatnonzero(chosen != NO_TEXT)
                 values[chosen[rows], rows] = 1.0
         return np.ascontiguousarray(values.T)
+
+    def newcomers(self, columns: dict[str, Cells], length: int) -> NDArray[np.bool_]:
+        """For each row, whether it holds something that would get an input."""
+        found = np.zeros(length, np.bool_)
+        for name, (numbers, texts) in columns.items() if len(self.first_seen) < MAX_INPUTS else ():
+            inputs = self.fields.get(name, FieldInputs())
+            if inputs.number is None:
+                found |= ~np.isnan(numbers)
+            if texts is not None and inputs.other is None:
+                found |= _look_up(texts, inputs.categories, UNKNOWN) == UNKNOWN
+        return found
+
+    def keep(self, stays: NDArray[np.bool_]) -> None:
+        """Forget the other inputs, and number those that stay without gaps."""
+        moved = {old: new for new, old in enumerate(np.flatnonzero(stays).tolist())}
+        for name, inputs in list(self.fields.items()):
+            kept = {text: moved[old] for text, old in inputs.categories.items() if old in moved}
+            number, other = (
+                None if old is None else moved.get(old) for old in (inputs.number, inputs.other)
+            )
+            self.fields[name] = FieldInputs(number, kept, other)
+            if self.fields[name] == FieldInputs():
+                del self.fields[name]
+        self.first_seen = [self.first_seen[old] for old in moved]
+        self.is_number = [self.is_number[old] for old in moved]
 
     def field_of(self, wanted: int) -> str:
         """The field that feeds an input."""
@@ -86,7 +123,10 @@ class FeatureEncoder:
             remarks.append(f"Fields and categories after the first {MAX_INPUTS:,} were left out.")
         return remarks
 
-    def _admit(self, columns: dict[str, Cells], position: int) -> None:
+    def admit(self, columns: dict[str, Cells], position: int) -> None:
+        """Give an input to whatever has none, while there is room."""
+        if len(self.first_seen) == MAX_INPUTS:
+            return
         arrivals: list[tuple[int, str, str | None]] = []
         for name, (numbers, texts) in columns.items():
             inputs = self.fields.get(name, FieldInputs())
@@ -121,6 +161,11 @@ class ClassEncoder:
         for name in _first_rows(labels, self.numbers, MAX_CLASSES - len(self.numbers)):
             self.numbers[name] = len(self.numbers)
         return self.look_up(labels)
+
+    def rename(self, names: list[str]) -> NDArray[np.int64]:
+        """Give each class a new name, merging those that share one. Returns their new numbers."""
+        self.numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
+        return np.array([self.numbers[name] for name in names], np.int64)
 
     def look_up(self, labels: Texts) -> NDArray[np.int64]:
         """The class of each row: `NO_CLASS` if it has none, `UNKNOWN` if it has no number."""
