@@ -17,6 +17,7 @@ from aiokafka import AIOKafkaConsumer
 from click.testing import CliRunner
 from confluent_kafka.admin import (
     AclBinding,
+    AclBindingFilter,
     AclOperation,
     AclPermissionType,
     AdminClient,
@@ -187,8 +188,7 @@ def test_a_service_does_not_wait_out_a_refused_login(secure, topic):
     wrong = Connection(secure.address("LOGIN"), trusting(secure), login(password="outdated"))
     reader, sender = Reader(wrong, Patience(endless=True)), Sender(wrong, Patience(endless=True))
     sender.send(topic, 0, b"")
-    waits = (sender.flush, lambda: reader.extent(topic, 0))
-    for wait in waits:
+    for wait in (sender.flush, lambda: reader.extent(topic, 0)):
         with pytest.raises(AccessError, match="refused the login"):
             wait()
 
@@ -275,6 +275,8 @@ topic = "{topic}"
 label = "label"
 warm_up = 500
 ignore = ["guess", "build"]
+id = "id"
+labels = {{ topic = "{topic}.labels", order_seconds = 0 }}
 
 [[monitors]]
 name = "{topic}.own"
@@ -283,6 +285,7 @@ label = "label"
 warm_up = 500
 prediction = "guess"
 model_version = "build"
+id = "id"
 epsilon_of = "user"
 """
 
@@ -301,15 +304,16 @@ def test_the_documented_acls_suffice_and_no_secret_shows(secure, topic, tmp_path
         (path := tmp_path / f"{name}.toml").write_text(shared.replace("tls.ca", f"{lines}\ntls.ca"))
         return path
 
-    Cluster(admin).ensure({topic: {}}, 1)
+    inputs = [topic, f"{topic}.labels"]
+    Cluster(admin).ensure({name: {} for name in inputs}, 1)
     command("topics", "--create", **logged_in("admin", "SCRAM-SHA-256"))
     users = ("agent", "verifier", "publish", "reset")
-    script = command(
-        "topics", "--acls", *(f"--principal={u}=User:{u}" for u in users), CONFIG=config
-    )
-    documented = set().union(*(documented_rights(name, [topic]) for name in monitors))
+    principals = (f"--principal={user}=User:{user}" for user in users)
+    script = command("topics", "--acls", *principals, CONFIG=config)
+    documented = set().union(*(documented_rights(name, inputs) for name in monitors))
     rights = printed_rights(script)
-    assert rights == {r for r in documented if r[3] != f"driftsieve.{topic}.networks"}
+    unused = [f"driftsieve.{topic}.{role}" for role in ("networks", "own.joined", "own.join-steps")]
+    assert rights == {right for right in documented if right[3] not in unused}
     rights.add(("replay", "Write", "topic", topic))
     for user in (*users, "replay"):
         secure.set_password(user)
@@ -331,6 +335,8 @@ def test_the_documented_acls_suffice_and_no_secret_shows(secure, topic, tmp_path
     publish += tuple(f"--class={name}" for name in user_model.CLASSES)
     said = command(*publish, **logged_in("publish", "PLAIN"))
     rows = user_model.records([10] * 1500, 10, ["v1"] * 1500).to_records()
+    rows = [row | {"id": number} for number, row in enumerate(rows)]
+    produce(admin, inputs[1], [{"id": row["id"], "label": row["label"]} for row in rows])
     lines = [",".join(rows[0]), *(",".join(map(str, row.values())) for row in rows)]
     (tmp_path / "rows.csv").write_text("\n".join(lines))
     replay = ("replay", tmp_path / "rows.csv", "--topic", topic)
@@ -353,12 +359,22 @@ def test_the_documented_acls_suffice_and_no_secret_shows(secure, topic, tmp_path
         service.process.terminate()
     agent.process.wait(60)
     resumed = start("agent", "--config", agent_file)
-    resumed.wait_until_it_says(r"(?s)(resuming at offset 1501.*){2}")
+    resumed.wait_until_it_says(r"(?s)(watching.*){2}")
+    assert "resuming at offset 1501" in (resumed.log)
     said += command("reset", "--monitor", topic, **logged_in("reset", "SCRAM-SHA-512"))
-    for service in (agent, verifier, resumed):
+    for service in (agent, verifier):
         service.stop()
-        assert "ERROR" not in service.log
-        said += service.log
+    assert "ERROR" not in agent.log + verifier.log + resumed.log
+
+    # Rights that are taken away stop a running agent.
+    anything = (ResourcePatternType.ANY, "User:agent", None, AclOperation.READ)
+    reading = AclBindingFilter(ResourceType.ANY, None, *anything, AclPermissionType.ALLOW)
+    client = AdminClient(admin.config())
+    client.delete_acls([reading])[reading].result()
+    assert resumed.process.wait(120) == 1
+    assert re.search("ACLs do not allow|authorization failed", resumed.log.splitlines()[-1])
+    assert "Traceback" not in resumed.log
+    said += agent.log + verifier.log + resumed.log
     for name in monitors:
         for role in (Role.EVENTS, Role.INCIDENTS, Role.STATE, Role.TIMELINE, Role.DEAD_LETTER):
             messages = read(admin, MonitorTopics(name)[role])

@@ -137,10 +137,10 @@ def _find(name: str, field: types.Type, node: Any) -> tuple[Keys, types.Type]:
 
 def _position(word: str, tables: Any) -> int:
     """In a list of monitors, a variable picks one by its name."""
+    are_tables = isinstance(tables, list) and all(isinstance(each, dict) for each in tables)
     names = [
         re.sub(r"[\W_]+", "_", str(table.get("name") or table.get("topic"))).lower()
-        for table in (tables if isinstance(tables, list) else [])
-        if isinstance(table, dict)
+        for table in (tables if are_tables else [])
     ]
     if names.count(word) != 1:
         how_many = "more than one" if word in names else "no"

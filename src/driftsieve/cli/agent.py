@@ -94,7 +94,7 @@ def command(context: click.Context, /, **options: Any) -> None:
         is_set = is_given(name) or f"DRIFTSIEVE_MONITOR__{name.upper()}" in os.environ
         if monitor and not is_set:
             raise click.UsageError(f"Missing option '--{name}'.")
-    settings = read_settings(_DEPLOYMENT_KEYS, **monitor)
+    settings = read_settings(_DEPLOYMENT_KEYS, monitor)
     if not settings.watches:
         raise click.UsageError("Give --topic and --label, or a --config that has a monitor.")
 

@@ -149,7 +149,9 @@ def is_given(option: str) -> bool:
     return click.get_current_context().get_parameter_source(option) is ParameterSource.COMMANDLINE
 
 
-def read_settings(keys: dict[str, str] | None = None, **values: Any) -> "AgentSettings":
+def read_settings(
+    keys: dict[str, str] | None = None, values: dict[str, Any] | None = None
+) -> "AgentSettings":
     """The settings of --config and the environment, under this command's options.
 
     `keys` has the dotted key that each option sets if it is given. `values` are set in any case.
@@ -161,8 +163,8 @@ def read_settings(keys: dict[str, str] | None = None, **values: Any) -> "AgentSe
         raise click.UsageError("Give --bootstrap or --config.")
     options = click.get_current_context().params
     keys = {"bootstrap": "kafka.bootstrap"} | (keys or {})
-    values |= {key: options[name] for name, key in keys.items() if is_given(name)}
-    return AgentSettings.read(options["config"], values)
+    given = {key: options[name] for name, key in keys.items() if is_given(name)}
+    return AgentSettings.read(options["config"], (values or {}) | given)
 
 
 budget_option = click.option(

@@ -57,7 +57,7 @@ def command(create: bool, check: bool, acls: bool, replicas: int | None, **optio
     if monitor and is_given("config"):
         raise click.UsageError("--topic and --name cannot go with --config.")
     # The label has no bearing on the topics.
-    settings = read_settings(**monitor, **({"monitor.label": "label"} if monitor else {}))
+    settings = read_settings(values=monitor and monitor | {"monitor.label": "label"})
     if not settings.watches:
         raise click.UsageError("Give --topic, or a --config that has a monitor.")
     if acls:

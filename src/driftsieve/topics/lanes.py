@@ -94,7 +94,8 @@ class Lanes:
         try:
             found = self._consumer.offsets_for_times(asked, _LOOK_SECONDS)
         except KafkaException as error:
-            raise_if_denied(error.args[0], f"read {asked[0].topic} and {asked[-1].topic}")
+            topics = " and ".join(sorted({each.topic for each in asked}))
+            raise_if_denied(error.args[0], f"read {topics}")
             return None
         if any(each.error or each.offset < 0 for each in found):
             return None
