@@ -1,67 +1,157 @@
-from contextlib import closing
+"""The store of checkpoints, on a topic in memory that compacts and tears writes at will."""
 
-import numpy as np
+import random
+import time
+from collections import Counter
+from pathlib import Path
+
 import pytest
-from support.streams import Told, eventful
-from support.topics import produce, read, routed_on
 
-from driftsieve import Monitor
-from driftsieve.agents.checkpoints import Checkpoint, CheckpointStore
-from driftsieve.agents.metrics import AgentMetrics
-from driftsieve.agents.partitions import Partitions
-from driftsieve.agents.settings import Watch
+from driftsieve.agents import checkpoints
+from driftsieve.agents.assignment import owners
+from driftsieve.agents.checkpoints import Checkpoint, CheckpointStore, Mark, Saved
+from driftsieve.agents.eras import Era
 from driftsieve.errors import InputError
-from driftsieve.topics.creation import Cluster
-from driftsieve.topics.reader import Reader
-from driftsieve.topics.sender import Sender
+from driftsieve.topics.reader import Record
+
+STORED = Path(__file__).parents[1] / "stored" / "checkpoint-2"
 
 
-@pytest.fixture
-def reader(broker):
-    with closing(Reader(broker)) as reader:
-        yield reader
+class Log:
+    """Stands for a sender and a reader. What is sent arrives when `deliver` says."""
+
+    def __init__(self, records=None):
+        self.records, self.queued = [] if records is None else records, []
+
+    def send(self, topic, partition, value, key):
+        self.queued.append(Record(0, int(1000 * time.time()), key, value, []))
+
+    def deliver(self, count=None):
+        self.records += self.queued[:count]
+        del self.queued[:count]
+
+    def backwards(self, topic, partition):
+        return reversed(self.records)
+
+    def compact(self):
+        newest = {record.key: record for record in self.records}
+        self.records[:] = [r for r in self.records if newest[r.key] is r and r.value is not None]
+
+    def load(self, committed=0):
+        return CheckpointStore(self, "state", 0).load(self, committed)
 
 
-def test_the_newest_checkpoint_comes_back_whole_however_large(broker, reader, topic):
-    Cluster(broker).ensure({topic: {}}, partitions=1)
-    store, neighbour = (CheckpointStore(Sender(broker), topic, 0, key) for key in (b"a", b"b"))
-    assert store.load(reader) is None
-    rng = np.random.default_rng(0)
-    for offset, size in enumerate((2_000_000, 10, 1_900_000)):
-        checkpoint = Checkpoint("t", offset, rng.bytes(size))
-        store.save(checkpoint)
-        for _ in range(9):
-            neighbour.save(Checkpoint("t", 7, b"other"))
-        assert CheckpointStore(Sender(broker), topic, 0, b"a").load(reader) == checkpoint
-    store.sender.flush()
-    live = {message.key(): message.value() for message in read(broker, topic)}
-    assert sum(value is not None for value in live.values()) == 3 + 1
+def checkpoint(progress, snapshot=b"state"):
+    return Checkpoint(watched="t", progress=progress, tasks={"m": Saved(progress, 0, snapshot)})
 
 
-def test_repeated_and_skipped_fetches_and_a_stale_checkpoint_are_repaired(broker, reader, topic):
-    stream, watch = eventful()[0], Watch(topic=topic, label="label")
-    Cluster(broker).ensure({topic: {}}, partitions=1)
-    Cluster(broker).ensure_monitor(watch.topics, partitions=1)
-    produce(broker, topic, stream.to_records())
-    records = reader.read(topic, 0, reader.extent(topic, 0))
+def saved(*progresses):
+    store = CheckpointStore(log := Log(), "state", 0)
+    for progress in progresses:
+        store.send(checkpoint(progress))
+        store.prune(progress)
+    log.deliver()
+    return log, store
 
-    def agent(*fetches):
-        partitions = Partitions(watch, topic, 1, Sender(broker), reader, AgentMetrics(topic))
-        for first, stop in fetches:
-            partitions.process((topic, 0), records[first:stop], stop)
-        return partitions
 
-    asleep = agent((0, 3000), (1000, 4100), (7000, 7333))
-    assert agent((0, 9000)).checkpoint() == {(topic, 0): 9000}
-    assert asleep.checkpoint() == {(topic, 0): 7333}
-    agent((13_990, 14_000)).checkpoint()
+@pytest.mark.parametrize("seed", range(30))
+def test_no_former_owner_can_spoil_or_hide_what_was_committed(seed, monkeypatch):
+    monkeypatch.setattr(checkpoints, "LARGEST_VALUE", 300)
+    rng, topic, committed, written = random.Random(seed), Log(), 0, set()
 
-    told = Told().add(Monitor().update(stream))
-    for route, rows in (("quarantine", told.quarantined), ("clean", ~told.quarantined)):
-        found = routed_on(broker, topic, route)
-        assert sorted(found) == np.flatnonzero(rows).tolist()
-        assert all(found[position].value() == records[position].value for position in found)
+    def life():
+        """Each yield is a moment at which it may be paused, for good or not."""
+        nonlocal committed
+        store = CheckpointStore(own := Log(topic.records), "state", 0)
+        progress, generation = store.load(own, committed).progress, len(agents)
+        while True:
+            progress += rng.randint(1, 3)
+            written.add((progress, snapshot := rng.randbytes(rng.randrange(1000))))
+            store.send(checkpoint(progress, snapshot))
+            while own.queued:
+                yield own.deliver(1)
+            store.prune(progress)
+            if generation == len(agents):  # The group refuses anyone else's commit.
+                committed = progress
+            yield
 
-    produce(broker, f"driftsieve.{topic}.state", [b"rubbish"], key=b"monitor")
-    with pytest.raises(InputError, match=f"cannot resume {topic} partition 0"):
-        agent((0, 10))
+    agents = []
+    for _ in range(400):
+        if not agents or rng.random() < 0.03:
+            agents.append(life())
+            next(agents[-1])
+        next(rng.choice([agents[-1], rng.choice(agents)]))
+        if rng.random() < 0.2:
+            topic.compact()
+        found = topic.load(committed)
+        assert not found.is_damaged
+        if committed:
+            assert found.checkpoint.progress >= committed
+            assert (found.checkpoint.progress, found.checkpoint.tasks["m"].snapshot) in written
+    assert committed
+
+
+def test_only_the_last_two_are_kept_across_owners():
+    log, _ = saved(1, 2, 3)
+    for progress in range(4, 9):
+        store = CheckpointStore(log, "state", 0)
+        store.load(log, progress - 1)
+        store.send(checkpoint(progress))
+        store.prune(progress)
+        log.deliver()
+    log.compact()
+    assert [Checkpoint.decode(record.value).progress for record in log.records] == [7, 8]
+
+
+def test_a_change_to_any_byte_is_noticed_and_the_one_before_is_used():
+    log, _ = saved(1, 2)
+    whole = log.records[-1]
+    for index in range(len(whole.value)):
+        value = bytearray(whole.value)
+        value[index] ^= 1
+        log.records[-1] = whole._replace(value=bytes(value))
+        found = log.load()
+        assert (found.checkpoint.progress, found.is_damaged, found.progress) == (1, True, 2)
+
+
+def test_leave_to_reset_is_used_up_by_a_checkpoint_and_lapses(monkeypatch):
+    log, store = saved(1)
+    store.allow_reset()
+    log.deliver()
+    assert log.load().may_reset
+    with monkeypatch.context() as later:
+        later.setattr(checkpoints, "RESET_SECONDS", -1)
+        assert not log.load().may_reset
+    store.send(checkpoint(2))
+    log.deliver()
+    assert not log.load().may_reset
+
+
+def test_a_later_format_asks_for_an_upgrade():
+    log, store = saved(1)
+    store.send(Checkpoint(format=3, watched="t", progress=2, tasks={}))
+    log.deliver()
+    with pytest.raises(InputError, match="format 3; upgrade"):
+        log.load()
+
+
+def test_the_stored_example_opens():
+    def record(key, name):
+        return Record(0, int(1000 * time.time()), key, (STORED / name).read_bytes(), [])
+
+    key = (STORED / "key").read_bytes()
+    found = Log([record(key, "value"), record(b"reset", "reset")]).load(7260)
+    stored = found.checkpoint
+    assert (stored.watched, stored.first_partitions, stored.era) == ("m", 4, Era(1800000000, 12))
+    assert stored.tasks == {"monitor": Saved(7250, 6800, b"a snapshot", "m")}
+    assert (found.may_reset, found.is_damaged) == (True, False)
+    assert Mark.of(7250, (STORED / "commit").read_text()) == Mark(7250, 6800, 7260)
+
+
+@pytest.mark.parametrize(("partitions", "agents"), [(1, 3), (7, 3), (256, 8)])
+def test_shares_are_even_and_a_newcomer_moves_few_partitions(partitions, agents):
+    members = [f"agent-{number}" for number in range(agents + 1)]
+    before, after = owners(partitions, members[:-1]), owners(partitions, members)
+    shares = [Counter(after)[member] for member in members]
+    assert (sum(shares), max(shares) - min(shares) <= 1) == (partitions, True)
+    assert sum(a != b for a, b in zip(before, after, strict=True)) <= 3 + partitions / 4

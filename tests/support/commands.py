@@ -42,14 +42,14 @@ class Service:
     """An agent or a verifier worker in the background."""
 
     def __init__(self, log_path, *arguments):
-        self._log_path = log_path
+        self.log_path = log_path
         with log_path.open("w") as log:
             command = [*COMMAND, *map(str, arguments)]
             self.process = subprocess.Popen(command, stdout=log, stderr=log, cwd=log_path.parent)
 
     @property
     def log(self):
-        return self._log_path.read_text()
+        return self.log_path.read_text()
 
     def wait_until_it_says(self, pattern):
         def said():
@@ -58,7 +58,7 @@ class Service:
             assert match or not has_ended, self.log
             return match
 
-        return wait_for(said, f"{pattern!r} in {self._log_path}")
+        return wait_for(said, f"{pattern!r} in {self.log_path}")
 
     def metric(self, name, **labels):
         """The sum of the samples with these labels, or None if there is none."""

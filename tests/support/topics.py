@@ -11,7 +11,8 @@ from support.commands import wait_for
 
 def _consumer(broker, group="test"):
     settings = {"bootstrap.servers": broker.bootstrap, "group.id": group, "fetch.wait.max.ms": 20}
-    return Consumer(settings | {"enable.partition.eof": True, "enable.auto.commit": False})
+    settings |= {"enable.partition.eof": True, "enable.auto.commit": False, "log_level": 0}
+    return Consumer(settings)
 
 
 def produce(broker, topic, values, partition=0, settings=None, **fields):

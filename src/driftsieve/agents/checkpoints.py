@@ -56,6 +56,8 @@ class Saved(msgspec.Struct):
     next_offset: int
     oldest: int
     snapshot: bytes
+    topic: str = ""
+    """The one that it reads. Format 1 does not say."""
 
 
 class Checkpoint(msgspec.Struct, kw_only=True):

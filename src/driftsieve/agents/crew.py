@@ -5,45 +5,20 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from driftsieve.agents.checkpoints import Checkpoint, CheckpointStore, Found, Mark, Saved
+from driftsieve.agents.checkpoints import Checkpoint, Found, Mark, Saved
 from driftsieve.agents.eras import Era
 from driftsieve.agents.jobs import Job, jobs_of
-from driftsieve.agents.metrics import AgentMetrics
 from driftsieve.agents.outbox import Outbox
-from driftsieve.agents.settings import Watch
+from driftsieve.agents.site import Site
 from driftsieve.agents.tasks import EpsilonTask, MonitorTask, Task
 from driftsieve.errors import InputError
-from driftsieve.topics.names import Role
 from driftsieve.topics.reader import Reader
-from driftsieve.topics.sender import Sender
 
 log = logging.getLogger(__name__)
 
 
 class HaltError(InputError):
     """One partition cannot go on. The monitor's others can."""
-
-
-@dataclass
-class Site:
-    """What the partitions of one monitor share."""
-
-    watch: Watch
-    topic_identity: str
-    """Differs if the watched topic is another one, even under the same name."""
-    partition_count: int
-    sender: Sender
-    reader: Reader
-    metrics: AgentMetrics
-
-    def store(self, partition: int) -> CheckpointStore:
-        return CheckpointStore(self.sender, self.watch.topics[Role.STATE], partition)
-
-    def note_lost(self, topic: str, partition: int, offsets: range) -> None:
-        ends = offsets[0], offsets[-1]
-        log.error("%s partition %d: offsets %d to %d were deleted unread", topic, partition, *ends)
-        if topic != self.watch.topics[Role.EPSILON]:
-            self.metrics.note_lost(len(offsets))
 
 
 @dataclass
@@ -78,7 +53,7 @@ class Crew:
         for topic, member in self.members.items():
             task, offset = member.task, member.next_offset
             oldest = offset if task.oldest_held is None else task.oldest_held
-            tasks[task.KEY.decode()] = Saved(offset, oldest, task.snapshot())
+            tasks[task.KEY.decode()] = Saved(offset, oldest, task.snapshot(), topic)
             self.marks[topic] = Mark(offset, oldest, progress)
         checkpoint = Checkpoint(
             watched=self.site.topic_identity,
@@ -111,69 +86,63 @@ class Crew:
             ) from error
 
     def _resume(self, committed: Mapping[str, Mark], reader: Reader) -> None:
-        site, place = self.site, (self.site.watch.topic, self.partition)
         found = self.store.load(reader, max((m.progress for m in committed.values()), default=0))
-        checkpoint, is_intact = found.checkpoint, not found.is_damaged
-        if checkpoint and checkpoint.watched != site.topic_identity:
-            cause = f"it watched {checkpoint.watched}, and this is {site.topic_identity}"
-            self._reset(found, InputError(cause), earlier_offsets=0)
-            checkpoint, committed = None, {}
-        elif checkpoint:
-            self._era, self._first_partitions = checkpoint.era, checkpoint.first_partitions
-            if found.is_damaged:
-                log.error("%s partition %d: a checkpoint is damaged; using an older one", *place)
-                site.metrics.note_recovery("older-checkpoint")
-        elif found.is_damaged or any(mark.offset for mark in committed.values()):
-            reached = committed.get(self._jobs()[0].topic, Mark(0, 0)).offset
-            self._reset(found, HaltError("its checkpoints are damaged or gone"), reached)
-        else:
-            committed = {}
+        tasks, starts = self._take_over(found, committed)
         self._first_partitions = self._first_partitions or self._count_at_first(reader)
-
-        tasks, era = checkpoint.tasks if checkpoint else {}, self._era
+        era, is_as_saved = self._era, not found.is_damaged
         for job in self._jobs():
             retained, task = reader.extent(job.topic, self.partition), self._new_task(job)
-            saved, start = tasks.get(task.KEY.decode()), None
-            if saved is None and not checkpoint and job.topic in committed:
-                start = committed[job.topic].oldest
-            elif saved and isinstance(task, EpsilonTask) and self._era != era:
+            saved, start = tasks.get(task.KEY.decode()), starts.get(job.topic)
+            if saved and isinstance(task, EpsilonTask) and self._era != era:
+                saved, start = None, saved.next_offset
+            try:
+                is_restored = saved is not None and _restore(job, task, saved, retained, reader)
+            except InputError as error:
+                assert saved is not None
+                is_same_log = saved.topic in ("", job.topic)
+                reached = min(saved.next_offset, retained.stop) if is_same_log else 0
+                self._reset(found, error, reached, is_new_era=isinstance(task, MonitorTask))
+                is_restored, start = False, saved.oldest if is_same_log else None
+            if saved and is_restored:
                 start = saved.next_offset
+                self.marks[job.topic] = Mark(start, saved.oldest, self.saved_progress)
             elif saved:
-                try:
-                    if self._restore(task, saved, retained, reader):
-                        self._enlist(job, task, saved.next_offset, retained, "resuming")
-                        continue
-                except InputError as error:
-                    is_monitor = isinstance(task, MonitorTask)
-                    self._reset(found, error, min(saved.next_offset, retained.stop), is_monitor)
-                    start = saved.oldest
                 task.close()
                 task = self._new_task(job)
-            if start is None:
-                is_new = self.partition >= self._first_partitions
-                is_latest = job.is_users and site.watch.start == "latest" and not is_new
-                start = retained.stop if is_latest else retained.start
-            self._enlist(job, task, min(start, retained.stop), retained, "starting")
-            is_intact = False
-
-        for member in self.members.values():
-            member.task.outbox.era = self._era
-        if checkpoint and checkpoint.progress and is_intact:
-            self.saved_progress = checkpoint.progress
-            for topic, member in self.members.items():
-                saved = tasks[member.task.KEY.decode()]
-                self.marks[topic] = Mark(saved.next_offset, saved.oldest, checkpoint.progress)
-            self._progress_base = checkpoint.progress - sum(m.offset for m in self.marks.values())
+            task.outbox.era = self._era
+            self._enlist(job, task, start, retained, "resuming" if is_restored else "starting")
+        if is_as_saved and self.saved_progress and self.marks.keys() == self.members.keys():
+            self._progress_base = self.saved_progress - sum(m.offset for m in self.marks.values())
         else:
-            self._progress_base = found.progress + 1 - self._offsets()
+            self.marks, self._progress_base = {}, found.progress + 1 - self._offsets()
 
-    def _restore(self, task: Task, saved: Saved, retained: range, reader: Reader) -> bool:
-        if saved.next_offset > retained.stop:
-            raise HaltError(
-                f"it had reached offset {saved.next_offset}, but the partition ends at "
-                f"{retained.stop}"
-            )
-        return task.restore(saved.snapshot, reader)
+    def _take_over(
+        self, found: Found, committed: Mapping[str, Mark]
+    ) -> tuple[dict[str, Saved], dict[str, int]]:
+        """The saved tasks by key, or after a loss of them, the offset to start each topic at."""
+        site, checkpoint = self.site, found.checkpoint
+        if checkpoint is None:
+            if not (found.is_damaged or any(mark.offset for mark in committed.values())):
+                return {}, {}
+            reached = committed.get(self._jobs()[0].topic, Mark(0, 0)).offset
+            self._reset(found, HaltError("its checkpoints are damaged or gone"), reached)
+            return {}, {topic: mark.oldest for topic, mark in committed.items()}
+        self._era = checkpoint.era
+        if checkpoint.watched != site.topic_identity:
+            cause = f"it watched {checkpoint.watched}, and this is {site.topic_identity}"
+            self._reset(found, InputError(cause), earlier_offsets=0)
+            # What was answered or reported about the other topic must not be read again.
+            ours = [job.topic for job in self._jobs() if not job.is_users]
+            return {}, {topic: site.reader.extent(topic, self.partition).stop for topic in ours}
+        self._first_partitions, self.saved_progress = (
+            checkpoint.first_partitions,
+            checkpoint.progress,
+        )
+        if found.is_damaged:
+            place = site.watch.topic, self.partition
+            log.error("%s partition %d: a checkpoint is damaged; using the one before", *place)
+            site.metrics.note_recovery("older-checkpoint")
+        return checkpoint.tasks, {}
 
     def _reset(
         self, found: Found, cause: InputError, earlier_offsets: int, is_new_era: bool = True
@@ -187,12 +156,17 @@ class Crew:
         if is_new_era:
             self._era = Era(max(int(time.time()), self._era.number + 1), earlier_offsets)
 
-    def _enlist(self, job: Job, task: Task, offset: int, retained: range, verb: str) -> None:
-        if lost := range(offset, retained.start):
+    def _enlist(self, job: Job, task: Task, start: int | None, retained: range, verb: str) -> None:
+        if start is None:
+            is_added = self.partition >= self._first_partitions
+            is_latest = job.is_users and self.site.watch.start == "latest" and not is_added
+            start = retained.stop if is_latest else retained.start
+        if lost := range(start, retained.start):
             self.site.note_lost(job.topic, self.partition, lost)
-        self.members[job.topic] = Member(task, offset := max(offset, retained.start))
+        start = min(max(start, retained.start), retained.stop)
+        self.members[job.topic] = Member(task, start)
         if job.is_users:
-            log.info("%s partition %d: %s at offset %d", job.topic, self.partition, verb, offset)
+            log.info("%s partition %d: %s at offset %d", job.topic, self.partition, verb, start)
 
     def _count_at_first(self, reader: Reader) -> int:
         """Partitions that were added later are read whole, even with `start = "latest"`."""
@@ -211,3 +185,12 @@ class Crew:
 
     def _offsets(self) -> int:
         return sum(member.next_offset for member in self.members.values())
+
+
+def _restore(job: Job, task: Task, saved: Saved, retained: range, reader: Reader) -> bool:
+    if saved.topic not in ("", job.topic):
+        raise InputError(f"it read {saved.topic}, and with these settings would read {job.topic}")
+    if saved.next_offset > retained.stop:
+        reached = f"it had reached offset {saved.next_offset} of {job.topic}"
+        raise HaltError(f"{reached}, but the partition ends at {retained.stop}")
+    return task.restore(saved.snapshot, reader)

@@ -15,7 +15,7 @@ import faust
 from aiokafka import ConsumerRecord, TopicPartition
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment
-from aiokafka.errors import KafkaError
+from aiokafka.errors import GroupAuthorizationFailedError, KafkaError, TopicAuthorizationFailedError
 from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.transport.utils import DefaultSchedulingStrategy
@@ -28,7 +28,7 @@ from driftsieve.agents.assignment import owners
 from driftsieve.agents.checkpoints import Mark
 from driftsieve.agents.credentials import faust_credentials
 from driftsieve.agents.partitions import Place
-from driftsieve.topics.connection import Connection
+from driftsieve.topics.connection import AccessError, Connection
 
 SESSION_SECONDS = 6.0
 """How long a silent agent keeps its partitions. It is the least that brokers allow by default."""
@@ -192,6 +192,13 @@ async def commit(app: faust.App, marks: Mapping[Place, Mark]) -> None:
                 await _in_thread(app, lambda consumer: consumer.commit(noted))
 
 
+def raise_if_denied(error: object) -> None:
+    if isinstance(error, GroupAuthorizationFailedError | TopicAuthorizationFailedError):
+        kind = "group" if isinstance(error, GroupAuthorizationFailedError) else "topic"
+        names = ", ".join(map(str, error.args))
+        raise AccessError(f"the broker's ACLs do not allow Read on the {kind} {names}")
+
+
 async def take_group_error(app: Any) -> KafkaError | None:
     """aiokafka stays out of the group until its last error is taken, which Faust never does."""
 
@@ -210,4 +217,10 @@ async def _in_thread(app: Any, call: Callable[[Any], Coroutine[Any, Any, Result]
     """Unlike Faust's own queue of calls, this lets none wait behind one that hangs."""
     thread = app.consumer._thread
     running = asyncio.run_coroutine_threadsafe(call(thread._consumer), thread.thread_loop)
-    return await asyncio.wrap_future(running)
+    try:
+        return await asyncio.wrap_future(running)
+    except asyncio.CancelledError:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        # A consumer that has crashed cancels whatever it was asked.
+        raise KafkaError("the consumer has stopped") from None

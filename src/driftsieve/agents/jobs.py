@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from driftsieve.agents.join_task import JoinTask
+from driftsieve.agents.joined_tasks import FeatureTask, JoinedMonitorTask
 from driftsieve.agents.outbox import Outbox
 from driftsieve.agents.settings import Watch
 from driftsieve.agents.tasks import EpsilonTask, IncidentTask, MonitorTask, Task
@@ -23,6 +25,11 @@ def jobs_of(watch: Watch, partition: int, partitions: int) -> list[Job]:
         Job(watch.topic, lambda outbox: MonitorTask(outbox, watch), is_users=True),
         Job(topics[Role.EPSILON], lambda outbox: EpsilonTask(outbox, watch)),
     ]
+    if watch.labels:
+        jobs[0] = Job(topics[Role.JOINED], lambda outbox: JoinedMonitorTask(outbox, watch))
+        jobs.append(Job(watch.topic, lambda outbox: FeatureTask(outbox, watch), is_users=True))
+        if partition == 0 or watch.labels.co_partitioned:
+            jobs.append(Job(topics[Role.JOIN_STEPS], lambda out: JoinTask(out, watch, partitions)))
     if partition == 0:  # All verdicts go to one partition, so that one agent sees them all.
         jobs.append(Job(topics[Role.VERDICTS], lambda out: IncidentTask(out, watch, partitions)))
     return jobs

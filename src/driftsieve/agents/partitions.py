@@ -5,8 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from driftsieve.agents.checkpoints import Mark
-from driftsieve.agents.crew import Crew, HaltError, Member, Site
+from driftsieve.agents.crew import Crew, HaltError, Member
 from driftsieve.agents.jobs import jobs_of
+from driftsieve.agents.site import Site
 from driftsieve.topics.names import Role
 from driftsieve.topics.reader import Record
 
@@ -55,6 +56,7 @@ class Partitions(Site):
             if is_overtaken := progress > crew.saved_progress:
                 # If this agent was paused, its successor knows nothing of what it saved since.
                 crew.store.delete_before(progress)
+                log.info("%s partition %d: another agent has moved it on", self.watch.topic, number)
             if is_overtaken or number not in numbers:
                 self._release(number)
         self._halted.clear()

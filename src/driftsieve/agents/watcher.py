@@ -12,9 +12,11 @@ from typing import Any
 import faust
 
 from driftsieve.agents import faust_driver
+from driftsieve.agents.join_preflight import check_labels, records_part
 from driftsieve.agents.metrics import AgentMetrics
 from driftsieve.agents.partitions import Partitions
 from driftsieve.agents.preflight import check_fields
+from driftsieve.agents.provision import provision
 from driftsieve.agents.settings import AgentSettings, Watch
 from driftsieve.errors import InputError
 from driftsieve.topics.connection import AccessError, BrokerError
@@ -24,7 +26,7 @@ from driftsieve.topics.reader import Reader
 from driftsieve.topics.sender import Sender
 
 _TICK_SECONDS = 0.1
-_STOP_SECONDS = 10.0
+_STOP_SECONDS = 8.0
 _GROUP_ATTEMPTS = 10
 
 log = logging.getLogger(__name__)
@@ -43,7 +45,9 @@ class Watcher:
     def __post_init__(self) -> None:
         self._count = self.cluster.partitions(self.watch.topic)
         with closing(Reader(self.settings.kafka, self.patience)) as reader:
-            self._fields_are_checked = check_fields(self.watch, reader, self._count)
+            self._fields_are_checked = check_fields(records_part(self.watch), reader, self._count)
+            if labels := self.watch.labels:
+                check_labels(self.watch, reader, self._count, self.cluster.partitions(labels.topic))
         self._ensure_topics(self._count)
         self._identity = self.cluster.identity(self.watch.topic)
         self._failure: Exception | None = None
@@ -79,10 +83,12 @@ class Watcher:
             chore.cancel()
         await self._checkpoint(is_last=True)
         with suppress(TimeoutError):
-            await asyncio.wait_for(app.stop(), _STOP_SECONDS)
+            is_hopeless = isinstance(self._failure, BrokerError)
+            await asyncio.wait_for(app.stop(), 1 if is_hopeless else _STOP_SECONDS)
         if self._failure is not None:
             raise self._failure
         if cause := app.crash_reason or (running.done() and running.exception()):
+            faust_driver.raise_if_denied(cause)
             raise BrokerError(f"the Kafka consumer failed: {cause!r}") from cause
 
     def _build(self, folder: str) -> faust.App:
@@ -107,6 +113,8 @@ class Watcher:
         while errors < _GROUP_ATTEMPTS:
             await asyncio.sleep(1)
             if error := await faust_driver.take_group_error(self._app):
+                with self._fatal():
+                    faust_driver.raise_if_denied(error)
                 errors += not self._broker_is_away
                 log.warning("rejoining the group after %s", error)
             else:
@@ -118,13 +126,14 @@ class Watcher:
         while True:
             await asyncio.sleep(self.settings.checkpoint_seconds)
             with self._fatal():
-                self._check_topic()
+                # With one broker away this can take seconds, in which other partitions can work.
+                await asyncio.to_thread(self._check_topic)
                 if self._is_working and self._partitions.retry_halted():
                     await faust_driver.seek(self._app)
             await self._checkpoint()
 
     async def _sieve(self, stream: Any) -> None:
-        watch, partitions = self.watch, self._partitions
+        watch, partitions = records_part(self.watch), self._partitions
         async for event in stream.events():
             (topic, number), fetch = event.message.tp, event.value
             if self._is_working and partitions.holds(number):
@@ -140,9 +149,7 @@ class Watcher:
         if self._failure is None and self._is_assigned:
             self._is_assigned = not is_last
             with self._fatal():
-                marks = self._partitions.checkpoint()
-                if not self._broker_is_away:
-                    await faust_driver.commit(self._app, marks)
+                await faust_driver.commit(self._app, self._partitions.checkpoint())
 
     def _check_topic(self) -> None:
         topic, was_away = self.watch.topic, self._broker_is_away
@@ -178,9 +185,7 @@ class Watcher:
         self.metrics.note_waiting(count - self._count)
 
     def _ensure_topics(self, count: int) -> None:
-        self.cluster.ensure_monitor(self.watch.topics, count)
-        if self.watch.epsilon_of == "user":
-            self.cluster.ensure_networks(self.watch.topics)
+        provision(self.cluster, self.watch, count)
 
     async def _on_assigned(self, app: Any, /, *arguments: Any, **_: Any) -> None:
         partitions, places = self._partitions, app.consumer.assignment()
@@ -192,6 +197,7 @@ class Watcher:
             if all((topic, number) in places for topic in topics)
         ]
         with self._fatal():
+            await asyncio.to_thread(self._check_topic)
             asked = [(topic, n) for topic in topics for n in {*numbers, *partitions.held}]
             partitions.assign(numbers, await faust_driver.committed(app, asked))
             # A new monitor pins its start, or a restart would move it to another record.

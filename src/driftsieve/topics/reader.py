@@ -8,17 +8,25 @@ from typing import Any, NamedTuple
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from driftsieve.topics.connection import BrokerError, Connection, reason
+from driftsieve.topics.names import READER_GROUP
 from driftsieve.topics.patience import Patience
+
+BY_OFFSET = {
+    # The client insists on a group, though it never joins or commits.
+    "group.id": READER_GROUP,
+    "enable.auto.commit": False,
+    "enable.partition.eof": True,
+    "auto.offset.reset": "earliest",
+    "fetch.wait.max.ms": 10,
+    "queued.max.messages.kbytes": 8192,
+    "fetch.queue.backoff.ms": 10,
+}
 
 _ATTEMPT_SECONDS = 3.0
 _CHUNK_RECORDS = 2000
 _FIRST_LOOK_BACK = 2
 _LONGEST_LOOK_BACK = 128
-_REFUSALS = (
-    KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.UNKNOWN_TOPIC_OR_PART,
-    KafkaError._UNKNOWN_PARTITION,
-)
+_UNKNOWN = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_PARTITION)
 
 
 class Record(NamedTuple):
@@ -42,18 +50,8 @@ class Record(NamedTuple):
 
 class Reader:
     def __init__(self, connection: Connection, patience: Patience | None = None) -> None:
-        self._patience = patience or Patience()
-        settings = {
-            # The client insists on a group, though it never joins or commits.
-            "group.id": "driftsieve.readers",
-            "enable.auto.commit": False,
-            "enable.partition.eof": True,
-            "auto.offset.reset": "earliest",
-            "fetch.wait.max.ms": 10,
-            "queued.max.messages.kbytes": 8192,
-            "fetch.queue.backoff.ms": 10,
-        }
-        self._consumer = Consumer(connection.config(settings))
+        self._connection, self.patience = connection, patience or Patience()
+        self._consumer = Consumer(connection.config(BY_OFFSET))
 
     def close(self) -> None:
         self._consumer.close()
@@ -61,13 +59,14 @@ class Reader:
     def extent(self, topic: str, partition: int) -> range:
         """The offsets that the partition retains."""
         place = TopicPartition(topic, partition)
-        for _ in self._patience.attempts(f"look at {topic} partition {partition}"):
+        for _ in self.patience.attempts(f"look at {topic} partition {partition}"):
             try:
                 if ends := self._consumer.get_watermark_offsets(place, _ATTEMPT_SECONDS):
                     return range(*ends)
             except KafkaException as error:
-                if error.args[0].code() in _REFUSALS:
+                if self._is_refusal(error.args[0], topic, partition):
                     raise _unreadable(topic, partition, reason(error)) from error
+                self._connection.check_access()
                 time.sleep(0.1)
         raise AssertionError("patience ends by raising")
 
@@ -115,7 +114,7 @@ class Reader:
         while True:
             message = self._consumer.poll(0)
             if message is None:
-                attempts = self._patience.attempts(f"read {topic} partition {partition}")
+                attempts = self.patience.attempts(f"read {topic} partition {partition}")
                 message = next(m for _ in attempts if (m := self._consumer.poll(0.2)) is not None)
             if (error := message.error()) is None:
                 yield message
@@ -124,8 +123,20 @@ class Reader:
                 end = message.offset() or 0
                 if end >= stop or end >= self.extent(topic, partition).stop:
                     return
-            elif error.code() in _REFUSALS or error.fatal():
+            elif self._is_refusal(error, topic, partition):
                 raise _unreadable(topic, partition, error.str())
+
+    def _is_refusal(self, error: KafkaError, topic: str, partition: int) -> bool:
+        """The client also calls a partition unknown while it has no leader, so this asks."""
+        if error.code() in _UNKNOWN:
+            with suppress(KafkaException):
+                found = self._consumer.list_topics(topic, _ATTEMPT_SECONDS).topics[topic]
+                if found.error is None:
+                    return partition not in found.partitions
+                error = found.error
+                if error.code() in _UNKNOWN:
+                    return True
+        return bool(error.fatal()) or error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED
 
 
 def _unreadable(topic: str, partition: int, cause: str) -> BrokerError:
