@@ -1,9 +1,11 @@
 """Turns Kafka records into the join's rows, and a record and its label into one JSON object."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from typing import Any
 
 import msgspec
+from msgspec.structs import astuple, replace
 
 from driftsieve.agents.decoding import decoder_for
 from driftsieve.agents.join_settings import LateLabels
@@ -31,65 +33,37 @@ class RowMaker:
     """What a row holds depends on its message alone, so it is the same when read again."""
 
     def __init__(self, watch: Watch, labels: LateLabels, patience: Patience) -> None:
-        self._id, self._label = str(watch.id), watch.label
-        self._label_id = labels.id or self._id
+        record_id, label_id = str(watch.id), str(labels.id or watch.id)
         wanted = (watch.label, watch.source, *labels.fields)
-        self._taken = tuple(dict.fromkeys(name for name in wanted if name is not None))
+        self._taken = tuple(dict.fromkeys(name for name in wanted if name and name != label_id))
         self._quoted = [_encode(name) for name in self._taken]
-        named = tuple(name for name in watch.non_features if name not in watch.ignore)
+        self._small_label_of = lru_cache(maxsize=256, typed=True)(self._label_of)
         self._is_json = watch.format == "json"
         # A JSON record is passed on as it is, so only its id is needed.
-        choice = _only(self._id) if self._is_json else Choice(named, watch.features)
-        self._records = _Picker(watch, patience, watch.format, choice)
-        label_choice = _only(self._label_id, *self._taken)
-        self._labels = _Picker(watch, patience, labels.format or watch.format, label_choice)
+        named = tuple(name for name in watch.non_features if name not in watch.ignore)
+        choice = None if self._is_json else Choice(named, watch.features)
+        self._records = _Picker(watch, patience, watch.format, (record_id,), choice)
+        kind = labels.format or watch.format
+        self._labels = _Picker(watch, patience, kind, (label_id, *self._taken))
 
     def records(self, lane: int, messages: Sequence[Record]) -> list[Row]:
         rows = []
-        for message in messages:
-            place, size = message.offset << PART_BITS, size_of(message)
-            try:
-                found = self._records.rows_of(message, size)
-            except InputError as error:
-                rows.append(_unusable(lane, place, message, str(error)))
-                continue
-            for fields in found:
-                if self._is_json:
-                    body, whole = message.value or b"", size
-                else:
-                    body = _encode(fields)
-                    whole = len(body) + size - len(message.value or b"")
-                name, fault = _read_id(fields.get(self._id), self._id)
-                if whole > LARGEST_VALUE:
-                    fault = f"as JSON the record is larger than {LARGEST_VALUE:,} bytes"
-                kept = message if len(found) == 1 else _alone(message, body)
-                rows.append(Row(lane, place, message.timestamp, name, whole, body, "", fault, kept))
-                place += 1
+        for row, _, fields in self._records.rows(lane, messages):
+            if not (self._is_json or row.fault):
+                row.body = _encode(fields)
+                row.size += len(row.body) - len(row.value or b"")
+                if row.size > LARGEST_VALUE:
+                    row.fault = f"as JSON the record is larger than {LARGEST_VALUE:,} bytes"
+            rows.append(row)
         return rows
 
     def labels(self, lane: int, messages: Sequence[Record]) -> list[Row]:
         rows = []
-        for message in messages:
-            place, size = message.offset << PART_BITS, size_of(message)
-            try:
-                found = self._labels.rows_of(message, size)
-            except InputError as error:
-                rows.append(_unusable(lane, place, message, str(error)))
-                continue
-            for fields in found:
-                name, fault = _read_id(fields.get(self._label_id), self._label_id)
-                taken = {key: fields[key] for key in self._taken if fields.get(key) is not None}
-                body, meaning = _encode(taken), ""
-                if len(body) > LARGEST_LABEL:
-                    fault = f"the label's fields are larger than {LARGEST_LABEL:,} bytes"
-                elif not (meaning := _class_of(taken.get(self._label))):
-                    fault = fault or f"the label is missing (field {self._label!r})"
-                kept = message if len(found) == 1 else _alone(message, _encode(fields))
-                whole = size // len(found) + len(body)
-                rows.append(
-                    Row(lane, place, kept.timestamp, name, whole, body, meaning, fault, kept)
-                )
-                place += 1
+        for row, values, _ in self._labels.rows(lane, messages):
+            if not row.fault:
+                read = self._small_label_of if row.size <= LARGEST_LABEL else self._label_of
+                row.body, row.meaning, row.fault = read(*values[1:])
+            rows.append(row)
         return rows
 
     def joined(self, record: Row, label: Row) -> bytes:
@@ -109,32 +83,74 @@ class RowMaker:
         merged = _encode({key: value for key, value in fields.items() if key not in added} | added)
         return merged if len(merged) <= LARGEST_VALUE else spliced
 
+    def _label_of(self, *values: object) -> tuple[bytes, str, str]:
+        """Its fields as JSON, its class, and what is wrong with it."""
+        pairs = zip(self._taken, values, strict=True)
+        body = _encode({name: value for name, value in pairs if value is not None})
+        if len(body) > LARGEST_LABEL:
+            return b"", "", f"the label's fields are larger than {LARGEST_LABEL:,} bytes"
+        if not (meaning := _class_of(values[0])):
+            return b"", "", f"the label is missing (field {self._taken[0]!r})"
+        return body, meaning, ""
+
 
 class _Picker:
-    """A `Decoder` that finds a few fields at the top of a JSON object without building the rest."""
+    """Finds a few fields, of which the first is the id. In flat JSON it builds no others."""
 
-    def __init__(self, watch: Watch, patience: Patience, kind: Format, choice: Choice) -> None:
-        self._decoder, self._names = decoder_for(watch, patience, kind, choice), choice.named
-        self._is_quick = kind == "json" and not any("." in name for name in self._names)
+    def __init__(
+        self,
+        watch: Watch,
+        patience: Patience,
+        kind: Format,
+        names: tuple[str, ...],
+        choice: Choice | None = None,
+    ) -> None:
+        self._decoder = decoder_for(watch, patience, kind, choice or Choice(names, names))
+        self._names = names
+        self._is_quick = kind == "json" and not any("." in name for name in names)
         if self._is_quick:
-            keys = {f"field{number}": name for number, name in enumerate(self._names)}
-            fields = [(key, str | int | float | bool | None, None) for key in keys]
-            shape = msgspec.defstruct("Picked", fields, rename=keys, gc=False)  # type: ignore[arg-type]
+            keys = {f"field{number}": name for number, name in enumerate(names)}
+            fields: Any = [(key, str | int | float | bool | None, None) for key in keys]
+            shape = msgspec.defstruct("Picked", fields, rename=keys, gc=False)
             self._pick = msgspec.json.Decoder(shape).decode
 
-    def rows_of(self, message: Record, size: int) -> list[Fields]:
-        if self._is_quick and message.value and size <= LARGEST_VALUE:
-            try:
-                values = msgspec.structs.astuple(self._pick(message.value))
-                return [dict(zip(self._names, values))]  # noqa: B905
-            except (ValueError, RecursionError):
-                pass  # The decoder reads more kinds of JSON, and says what is wrong with the rest.
-        return self._decoder.rows_of(message)
+    def rows(
+        self, lane: int, messages: Sequence[Record]
+    ) -> Iterator[tuple[Row, Sequence[object], Fields | None]]:
+        """Each with the values of the names, and all its chosen fields if they were built."""
+        for message in messages:
+            offset, time, key, value, headers = message
+            size = size_of(message) if headers else len(value or b"") + len(key or b"")
+            row = Row(
+                lane, offset << PART_BITS, time, size, key, value, headers or (), value or b""
+            )
+            if self._is_quick and size <= LARGEST_VALUE:
+                try:
+                    values = astuple(self._pick(row.body))
+                except (ValueError, RecursionError):
+                    pass  # The decoder reads more kinds of JSON, or says what is wrong.
+                else:
+                    row.id, row.fault = _read_id(values[0], self._names[0])
+                    yield row, values, None
+                    continue
+            yield from self._decode(message, row)
 
-
-def _only(*names: str) -> Choice:
-    names = tuple(dict.fromkeys(names))
-    return Choice(named=names, features=names)
+    def _decode(self, message: Record, whole: Row) -> Iterator[tuple[Row, list[object], Fields]]:
+        try:
+            found = self._decoder.rows_of(message)
+        except InputError as error:
+            yield replace(whole, fault=str(error)), [], {}
+            return
+        for part, fields in enumerate(found):
+            row, values = (
+                replace(whole, place=whole.place + part),
+                list(map(fields.get, self._names)),
+            )
+            if len(found) > 1:
+                row.value = row.body = _encode(fields)
+                row.size += len(row.value) - len(whole.body)
+            row.id, row.fault = _read_id(values[0], self._names[0])
+            yield row, values, fields
 
 
 def _read_id(value: object, field: str) -> tuple[str, str]:
@@ -152,17 +168,8 @@ def _read_id(value: object, field: str) -> tuple[str, str]:
     return name, ""
 
 
-@lru_cache(maxsize=4096, typed=True)
+@lru_cache(maxsize=1024, typed=True)
 def _class_of(label: object) -> str:
     """The class as the monitor will read it, or nothing."""
     classes = read_classes(Batch.from_columns({"label": [label]}).column("label"))
     return "" if classes.codes[0] == NO_TEXT else classes.values[classes.codes[0]][:LONGEST_TEXT]
-
-
-def _unusable(lane: int, place: int, message: Record, reason: str) -> Row:
-    return Row(lane, place, message.timestamp, "", 0, b"", "", reason, message)
-
-
-def _alone(message: Record, body: bytes) -> Record:
-    """One row of a message that has many, as its dead letter would be."""
-    return Record(message.offset, message.timestamp, message.key, body, message.headers)

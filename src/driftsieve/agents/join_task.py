@@ -94,23 +94,24 @@ class JoinTask(Task):
         if time.monotonic() >= max(self._looked_at + _STEP_SECONDS, self._awaited_until):
             self.plan(int(1000 * time.time()))
 
-    def plan(self, now: int) -> None:
-        """Write a step, if there is anything for it to do."""
+    def plan(self, now: int) -> bool:
+        """Write a step if there is anything for it to do, and say whether there was."""
         self._looked_at = time.monotonic()
         records, labels = extents = [self._extents(side) for side in self._sides]
         if records is None or labels is None:
-            return
+            return False
         has_news = any(
             end != side.ends.get(lane)
             for side, each in zip(self._sides, extents, strict=True)
             for lane, (_, end) in (each or {}).items()
         )
-        if has_news or self._join.is_due(now, self._limits):
+        if is_needed := has_news or self._join.is_due(now, self._limits):
             step = Step(records, labels, now, self._limits, STEP_ROWS)
             value = StepMessage(inputs=self._inputs.identity, step=step).encode()
             outbox = self.outbox
             outbox.sender.send(outbox.topics[Role.JOIN_STEPS], outbox.partition, value)
             self._awaited_until = self._looked_at + _RESEND_SECONDS
+        return is_needed
 
     def process(self, records: Sequence[Record]) -> None:
         for record in records:
@@ -197,10 +198,9 @@ class JoinTask(Task):
         send, topic = self.outbox.sender.send, self.outbox.topics[Role.JOINED]
         joined, number = self._maker.joined, b"%012d-%%08d" % step
         for index, (record, label) in enumerate(result.joined):
-            message = record.message
-            headers = users_headers(message) if message.headers else []
+            headers = users_headers(_message(record)) if record.headers else []
             headers.append((NUMBER_HEADER, number % index))
-            send(topic, record.lane, joined(record, label), message.key, headers)
+            send(topic, record.lane, joined(record, label), record.key, headers)
         self._has_joined |= bool(result.joined)
         for kind, row, reason in result.dropped:
             partition = row.lane % self._partitions
@@ -208,7 +208,7 @@ class JoinTask(Task):
                 outbox = self.outbox
                 box = Outbox(outbox.sender, outbox.topics, partition, outbox.metrics)
                 self._letter_boxes[partition] = box
-            letter = DeadLetter(row.message, reason, f"row:{row.part + 1}" if row.part else None)
+            letter = DeadLetter(_message(row), reason, f"row:{row.part + 1}" if row.part else None)
             self._letter_boxes[partition].dead_letter(self._topics[kind], letter, row.lane)
         for (kind, outcome), count in result.counts.items():
             self._count(kind, outcome, count)
@@ -225,6 +225,10 @@ class JoinTask(Task):
 
     def _count(self, kind: Kind, outcome: Outcome, rows: int) -> None:
         self._counts.labels(self.outbox.metrics.monitor, kind, outcome).inc(rows)
+
+
+def _message(row: Row) -> Record:
+    return Record(row.offset, row.time, row.key, row.value, list(row.headers))
 
 
 def _limits(labels: LateLabels) -> Limits:

@@ -1,5 +1,6 @@
 """Records and labels as the join sees them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -13,19 +14,24 @@ class Row(msgspec.Struct, gc=False):
     """The partition that it came from."""
     place: int
     time: int
-    id: str
     size: int
+    key: bytes | None
+    value: bytes | None
+    headers: Sequence[tuple[str, bytes | None]]
     body: bytes
-    """A JSON object."""
+    """What it brings to the joined row, as a JSON object."""
+    id: str = ""
     meaning: str = ""
     """A label's class, spelt in one way."""
     fault: str = ""
     """Why the row cannot be joined, if it cannot."""
-    message: Any = None
-    """The caller's own."""
     run: Any = None
     index: int = 0
     """Where its window keeps its state."""
+
+    @property
+    def offset(self) -> int:
+        return self.place >> PART_BITS
 
     @property
     def part(self) -> int:

@@ -49,11 +49,14 @@ class Lanes:
     ) -> None:
         settings = BY_OFFSET | {"auto.offset.reset": "error", "fetch.wait.max.ms": 100}
         self._consumer = Consumer(connection.config(settings))
+        # On the consumer's connections, a question would wait behind a fetch.
+        self._asker = Consumer(connection.config(BY_OFFSET))
         self._patience, self._note_lost = patience, note_lost
         self._lanes: dict[Place, _Lane] = {}
 
     def close(self) -> None:
         self._consumer.close()
+        self._asker.close()
 
     def starts(self, places: Iterable[Place]) -> dict[Place, int] | None:
         """None while the broker cannot say."""
@@ -92,7 +95,7 @@ class Lanes:
         if not (asked := [TopicPartition(*place, which) for place in places]):
             return {}
         try:
-            found = self._consumer.offsets_for_times(asked, _LOOK_SECONDS)
+            found = self._asker.offsets_for_times(asked, _LOOK_SECONDS)
         except KafkaException as error:
             topics = " and ".join(sorted({each.topic for each in asked}))
             raise_if_denied(error.args[0], f"read {topics}")

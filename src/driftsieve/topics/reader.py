@@ -40,10 +40,11 @@ class Record(NamedTuple):
 
     @classmethod
     def of(cls, message: Message) -> "Record":
-        headers: Any = []
-        # The protocol wants header names in UTF-8, and no client can pass on those that are not.
-        with suppress(UnicodeDecodeError, SystemError):
-            headers = message.headers() or []
+        try:
+            headers: Any = message.headers() or []
+        except (UnicodeDecodeError, SystemError):
+            # The protocol wants header names in UTF-8, and no client can pass on others.
+            headers = []
         offset, timestamp = message.offset() or 0, message.timestamp()[1]
         return cls(offset, timestamp, message.key(), message.value(), headers)
 
