@@ -86,7 +86,7 @@ def test_unusable_records_are_dead_letters_and_take_no_position(broker, topic, s
         b"[1, 2]": "not a JSON object",
         b'{"x0": 1, "label": 1': "not a JSON object",
         b"[" * 100_000: "not a JSON object",
-        b'{"x0": {"nested": 1}, "label": 1}': "must be flat",
+        b'{"a":' * 40 + b"1" + b"}" * 40: "nested more than",
         b'{"x0": 1}': "label is missing",
         b'{"x0": 1, "label": NaN}': "label is missing",
         None: "tombstone",

@@ -46,15 +46,15 @@ def test_a_class_that_appears_late_is_learned_as_a_drift():
 
 
 def test_rows_without_a_label_or_past_the_class_limit_have_no_position():
-    monitor = Monitor()
-    labels = [0, None, "?", *range(1, 1001), 5]
+    monitor = Monitor(warm_up=5000)
+    labels = [0, None, "?", *np.repeat(range(1, 1000), 5), 1000, 5]
     output = monitor.update({"x": np.zeros(len(labels)), "label": labels})
     assert [(row, "missing" in reason) for row, reason in output.rejected] == [
         (1, True),
         (2, True),
-        (1002, False),
+        (4998, False),
     ]
-    assert monitor.position == 1001
+    assert monitor.position == 4997
 
 
 def test_records_with_no_features_are_still_routed():

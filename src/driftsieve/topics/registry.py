@@ -1,6 +1,7 @@
 """Finds the schema of a record in a Schema Registry, and tells an outage from a bad record."""
 
 import logging
+import math
 import ssl
 import time
 from collections.abc import Callable
@@ -53,6 +54,8 @@ class Schemas:
         self._url, self._patience = registry.url, patience or Patience()
         self._client = _client(registry)
         self._parsers: dict[tuple[Format, bytes], Parse] = {}
+        self._unknown: dict[bytes, float] = {}
+        """When the registry last said that it has no such schema."""
         self._found_last: SchemaId | None = None
 
     def parse(self, record: Record, kind: Format) -> Any:
@@ -74,11 +77,18 @@ class Schemas:
         identity = SchemaId(SCHEMA_TYPES[kind])
         identity.from_bytes(BytesIO(frame))
         name, form = identity.guid or identity.id, "serialized" if kind == "protobuf" else None
-        schema = self._ask(f"schema {name}", lambda: self._look_up(identity, form, timestamp))
+        schema, asked_at = None, time.time()
+        # An answer that was given well after a record was written holds for that record.
+        if timestamp / 1000 + _REPLICA_LAG_SECONDS >= self._unknown.get(frame, -math.inf):
+            schema = self._ask(f"schema {name}", lambda: self._look_up(identity, form, timestamp))
+            if schema is None:
+                if len(self._unknown) == _MOST_PARSERS:
+                    self._unknown.clear()
+                self._unknown[frame] = asked_at
         if schema is None:
             raise InputError(f"the registry has no schema {name}; {WRONG_SETTINGS}")
         if (found := schema.schema_type or "AVRO") != SCHEMA_TYPES[kind]:
-            raise InputError(f"schema {name} is {found} and not {kind}; {WRONG_SETTINGS}")
+            return partial(_refuse, f"schema {name} is {found} and not {kind}; {WRONG_SETTINGS}")
         if kind == "json-schema":
             return parse_json
         schemas = SchemaSet(schema.schema_str or "", self._references(schema, form, {}))
@@ -103,12 +113,12 @@ class Schemas:
                 return self._get(identity, form)
         if self._found_last:
             # A registry that has lost its store also knows none of those that it gave before.
-            self._client.clear_caches()
             self._get(self._found_last, form)
         return None
 
     def _get(self, identity: SchemaId, form: str | None) -> Schema:
         try:
+            self._client.clear_caches()
             if identity.guid:
                 schema = self._client.get_schema_by_guid(str(identity.guid), form)
             else:
@@ -117,9 +127,7 @@ class Schemas:
             if error.error_code == _NO_SUCH_SCHEMA:
                 raise _UnknownError(f"it has lost schema {identity.guid or identity.id}") from None
             raise
-        if not schema.schema_str:
-            raise ValueError("its answer holds no schema")
-        self._found_last = identity
+        schema, self._found_last = _checked(schema), identity
         return schema
 
     def _references(
@@ -128,17 +136,21 @@ class Schemas:
         for reference in schema.references or ():
             name, place = str(reference.name), (str(reference.subject), reference.version or 0)
             if name not in found:
-                ask = partial(self._client.get_version, *place, deleted=True, fmt=form)
-                inner = self._ask(f"version {place[1]} of {place[0]}", ask).schema
+                ask = partial(self._version, *place, form)
+                inner = self._ask(f"version {place[1]} of {place[0]}", ask)
                 self._references(inner, form, found)
                 found[name] = inner.schema_str or ""
         return found
+
+    def _version(self, subject: str, version: int, form: str | None) -> Schema:
+        return _checked(self._client.get_version(subject, version, deleted=True, fmt=form).schema)
 
     def _ask(self, what: str, question: Callable[[], Answer]) -> Answer:
         cause = ""
         with suppress(BrokerError):
             for _ in self._patience.attempts(f"get {what}", of="the registry"):
                 try:
+                    self._client.clear_caches()  # They would keep a wrong answer too.
                     return question()
                 except Exception as error:  # A proxy in its place may answer anything.
                     self._raise_if_denied(error)
@@ -157,6 +169,16 @@ class Schemas:
 
 class _UnknownError(Exception):
     """The registry's own word that it has no such schema."""
+
+
+def _refuse(reason: str, _: bytes) -> None:
+    raise InputError(reason)
+
+
+def _checked(schema: Schema) -> Schema:
+    if not schema.schema_str:
+        raise ValueError("its answer holds no schema")
+    return schema
 
 
 def _brief(error: Exception) -> str:
