@@ -4,6 +4,7 @@ import json
 import random
 from collections import defaultdict
 from functools import cache
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -25,6 +26,8 @@ from driftsieve.topics.formats import Registry
 from driftsieve.topics.patience import Patience
 from driftsieve.topics.reader import Record
 from driftsieve.topics.sender import LARGEST_VALUE
+
+STORED = Path(__file__).parents[1] / "stored" / "records-1"
 
 
 class Partition:
@@ -200,3 +203,26 @@ def test_a_monitor_does_not_carry_on_with_other_features(change):
     task.process(partition.records)
     with pytest.raises(InputError, match="made with other settings"):
         Partition([], **change).task().restore(task.snapshot(), partition)
+
+
+def test_a_stored_snapshot_resumes_in_the_middle_of_a_message_and_of_a_vetting():
+    """The example was taken after the first four messages."""
+    values = []
+    for start in range(0, 7 * 330, 330):
+        rows = range(start, start + 330)
+        columns = {"id": rows, "x": [row * 7 % 10 for row in rows]}
+        columns["label"] = [None if row % 330 == 5 else row * 7 % 10 // 5 for row in rows]
+        columns |= {f"stray{n}": [1 if row == 1315 else None for row in rows] for n in range(40)}
+        values.append(arrow_message(pa.table(columns)))
+    whole, resumed = (Partition(values, format="arrow", id="id", warm_up=500) for _ in range(2))
+    task = whole.task()
+    task.process(whole.records[:4])
+    assert task._bundles.routes
+    assert task._monitor._state.intake.vetting.vetted
+    whole.written.clear()
+    task.process(whole.records[4:])
+    task = resumed.task()
+    assert task.restore((STORED / "arrow-task").read_bytes(), resumed)
+    task.process(resumed.records[4:])
+    assert resumed.written["clean"] == whole.written["clean"] != []
+    assert list(task._monitor._state.intake.features.fields) == ["x"]

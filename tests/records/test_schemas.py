@@ -2,11 +2,13 @@
 
 import datetime
 import json
+import ssl
 import time
 import uuid
 from decimal import Decimal
 
 import pytest
+import trustme
 from confluent_kafka.schema_registry import Schema, SchemaReference, header_schema_id_serializer
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
@@ -24,6 +26,7 @@ from driftsieve.topics.patience import Patience
 from driftsieve.topics.reader import Record
 from driftsieve.topics.records import Decoder
 from driftsieve.topics.registry import RegistryError, Schemas
+from driftsieve.topics.security import Tls
 
 ROW = {"x": 0.5, "card": {"country": "NL"}, "label": 1}
 FLAT = {"x": 0.5, "card.country": "NL", "label": 1}
@@ -233,3 +236,24 @@ def test_a_wrong_login_stops_without_showing_the_password():
     with pytest.raises(InputError, match="not in its url") as refusal:
         Registry(url="http://ann:sesame@127.0.0.1")
     assert "sesame" not in str(refusal.value)
+
+
+def test_tls_checks_both_sides_and_a_refused_certificate_stops(tmp_path):
+    authority = trustme.CA()
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("registry.test").configure_cert(context)
+    authority.configure_trust(context)
+    context.verify_mode = ssl.CERT_REQUIRED
+    authority.cert_pem.write_to_path(ca_file := tmp_path / "ca.pem")
+    trustme.CA().cert_pem.write_to_path(stranger := tmp_path / "stranger.pem")
+    authority.issue_cert("agent").private_key_and_cert_chain_pem.write_to_path(
+        own := tmp_path / "own"
+    )
+    right = {"ca_file": ca_file, "certificate_file": own, "verify_host_name": False}
+    with loopback_registry(tls=context) as registry:
+        registry.schemas.append({"schema": "{}", "schemaType": "JSON"})
+        good = record(b'\0\0\0\0\1{"label": 1}')
+        assert decoder_of(registry, "json-schema", tls=Tls(**right)).rows_of(good) == [{"label": 1}]
+        for wrong in ({"ca_file": stranger}, {"verify_host_name": True}):
+            with pytest.raises(AccessError, match="TLS with the registry"):
+                decoder_of(registry, "json-schema", tls=Tls(**right | wrong)).rows_of(good)

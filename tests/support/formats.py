@@ -1,4 +1,4 @@
-"""Writes rows in each format as a user's producer would: with Confluent's serializers or pyarrow."""
+"""Writes rows in each format as a user would: with Confluent's serializers, or pyarrow."""
 
 import json
 

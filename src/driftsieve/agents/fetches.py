@@ -7,6 +7,7 @@ from operator import attrgetter
 from types import SimpleNamespace
 from typing import Any
 
+from aiokafka import conn
 from aiokafka.consumer import fetcher
 
 from driftsieve.topics.reader import Record
@@ -90,3 +91,8 @@ class _Result(fetcher.FetchResult):  # type: ignore[misc]
 
 def install() -> None:
     fetcher.PartitionRecords, fetcher.FetchResult = _Records, _Result
+    # With its own 64 KB it stops and starts reading the socket many times for each fetch.
+    conn.READER_LIMIT = 4 << 20
+    # Once glibc has freed a block this large, it keeps smaller ones for the next fetch, where it
+    # would otherwise hand them back and fault their pages in again.
+    bytes(8 << 20)
