@@ -87,7 +87,7 @@ class Crew:
 
     def _resume(self, committed: Mapping[str, Mark], reader: Reader) -> None:
         found = self.store.load(reader, max((m.progress for m in committed.values()), default=0))
-        tasks, starts = self._take_over(found, committed)
+        tasks, starts = self._take_over(found, committed, reader)
         self._first_partitions = self._first_partitions or self._count_at_first(reader)
         era, is_as_saved = self._era, not found.is_damaged
         for job in self._jobs():
@@ -117,7 +117,7 @@ class Crew:
             self.marks, self._progress_base = {}, found.progress + 1 - self._offsets()
 
     def _take_over(
-        self, found: Found, committed: Mapping[str, Mark]
+        self, found: Found, committed: Mapping[str, Mark], reader: Reader
     ) -> tuple[dict[str, Saved], dict[str, int]]:
         """The saved tasks by key, or after a loss of them, the offset to start each topic at."""
         site, checkpoint = self.site, found.checkpoint
@@ -133,7 +133,7 @@ class Crew:
             self._reset(found, InputError(cause), earlier_offsets=0)
             # What was answered or reported about the other topic must not be read again.
             ours = [job.topic for job in self._jobs() if not job.is_users]
-            return {}, {topic: site.reader.extent(topic, self.partition).stop for topic in ours}
+            return {}, {topic: reader.extent(topic, self.partition).stop for topic in ours}
         self._first_partitions, self.saved_progress = (
             checkpoint.first_partitions,
             checkpoint.progress,

@@ -1,5 +1,6 @@
 """The agent's Prometheus metrics. No label ever holds text from a record."""
 
+import threading
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -28,11 +29,13 @@ class Families:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         self._made: dict[str, Any] = {}
+        self._lock = threading.Lock()
 
     def get(self, kind: type[Family], name: str, meaning: str, *labels: str, **more: Any) -> Family:
-        if name not in self._made:
-            names, more["registry"] = ("monitor", *labels), self.registry
-            self._made[name] = kind(name, meaning, names, namespace="driftsieve", **more)
+        with self._lock:
+            if name not in self._made:
+                names, more["registry"] = ("monitor", *labels), self.registry
+                self._made[name] = kind(name, meaning, names, namespace="driftsieve", **more)
         return cast(Family, self._made[name])
 
 

@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 
 from driftsieve.agents.checkpoints import Mark
@@ -9,9 +11,12 @@ from driftsieve.agents.crew import Crew, HaltError, Member
 from driftsieve.agents.jobs import jobs_of
 from driftsieve.agents.site import Site
 from driftsieve.topics.names import Role
-from driftsieve.topics.reader import Record
+from driftsieve.topics.reader import Reader, Record
 
 Place = tuple[str, int]
+
+_LEAST_A_READER = 4
+_MOST_READERS = 8
 
 log = logging.getLogger(__name__)
 
@@ -60,17 +65,16 @@ class Partitions(Site):
             if is_overtaken or number not in numbers:
                 self._release(number)
         self._halted.clear()
-        for number in sorted(set(numbers) - self._crews.keys()):
-            self._resume(number, marks[number])
+        self._resume_all({n: marks[n] for n in sorted(numbers) if n not in self._crews})
         self.metrics.note_halted(len(self._halted))
 
     def retry_halted(self) -> bool:
         """Whether an operator's `reset` has let a halted partition go on."""
         halted = len(self._halted)
         for number, (stop, marks) in list(self._halted.items()):
-            if self._state_stop(number) != stop:
+            if self._state_stop(number, self.reader) != stop:
                 del self._halted[number]
-                self._resume(number, marks)
+                self._resume(number, marks, self.reader)
         self.metrics.note_halted(len(self._halted))
         return len(self._halted) < halted
 
@@ -83,7 +87,7 @@ class Partitions(Site):
         """
         topic, number = place
         if number not in self._crews and number not in self._halted:
-            self._resume(number, {})
+            self._resume(number, {}, self.reader)
         if (crew := self._crews.get(number)) and (member := crew.members.get(topic)):
             if whole is None and records:
                 whole = range(records[0].offset, records[-1].offset + 1)
@@ -136,10 +140,29 @@ class Partitions(Site):
                 member.task.process(chunk)
             member.next_offset = stop
 
-    def _resume(self, number: int, committed: dict[str, Mark]) -> None:
-        crew, stop = Crew(self, number), self._state_stop(number)
+    def _resume_all(self, committed: dict[int, dict[str, Mark]]) -> None:
+        """Each takes a dozen round trips to the brokers, so many are resumed side by side."""
+
+        def resume(numbers: list[int], reader: Reader) -> None:
+            for number in numbers:
+                self._resume(number, committed[number], reader)
+
+        def resume_apart(numbers: list[int]) -> None:
+            with closing(Reader(self.sender.connection, self.sender.patience)) as reader:
+                resume(numbers, reader)
+
+        # The first goes alone: it meets changed settings, and loads the kernels, for them all.
+        numbers = list(committed)
+        lanes = min(len(numbers) // _LEAST_A_READER, _MOST_READERS)
+        resume(numbers[: 1 if lanes > 1 else None], self.reader)
+        if lanes > 1:
+            with ThreadPoolExecutor(lanes) as pool:
+                list(pool.map(resume_apart, (numbers[1 + lane :: lanes] for lane in range(lanes))))
+
+    def _resume(self, number: int, committed: dict[str, Mark], reader: Reader) -> None:
+        crew, stop = Crew(self, number), self._state_stop(number, reader)
         try:
-            crew.resume(committed, self.reader)
+            crew.resume(committed, reader)
         except HaltError as error:
             log.error("%s", error)
             self._halted[number] = stop, committed
@@ -150,5 +173,5 @@ class Partitions(Site):
         self._crews.pop(number).close()
         self.metrics.forget_partition(number)
 
-    def _state_stop(self, number: int) -> int:
-        return self.reader.extent(self.watch.topics[Role.STATE], number).stop
+    def _state_stop(self, number: int, reader: Reader) -> int:
+        return reader.extent(self.watch.topics[Role.STATE], number).stop
