@@ -27,7 +27,7 @@ MIX = {
 
 
 def draw_faults(count: int, rng: random.Random) -> list[str]:
-    """Shuffled hundreds, in which scaling goes out and in by turns so that the fleet stays small."""
+    """Shuffled hundreds. Scaling goes out and in by turns, so that the fleet stays small."""
     hundred = [name for name, share in MIX.items() for _ in range(share)]
     faults = [name for _ in range(0, count, 100) for name in rng.sample(hundred, 100)][:count]
     scalings = [index for index, name in enumerate(faults) if name.startswith("scale")]

@@ -27,7 +27,7 @@ _PERIOD = 20_000
 
 
 class Ledger:
-    """One partition: what was written to it, and what a monitor that nothing disturbs made of it."""
+    """One partition: what was written to it, and what an undisturbed monitor made of it."""
 
     def __init__(self, name, partition, rows, rows_a_step, features, seed):
         self.name, self.partition, self._rng = name, partition, random.Random(seed)
