@@ -197,6 +197,11 @@ def test_settings_that_fit_no_record_are_refused_at_once(settings, message):
         check_fields(partition.watch, partition, 1)
 
 
+def test_a_stray_first_record_does_not_stop_a_running_agent():
+    partition = Partition([b'{"ping": 1}', b"\0\0\0\0\1"])
+    assert not check_fields(partition.watch, partition, 1, is_running=True)
+
+
 @pytest.mark.parametrize("change", [{"features": ("at.x0",)}, {"format": "arrow"}])
 def test_a_monitor_does_not_carry_on_with_other_features(change):
     task = (partition := Partition(encoded("json", story()[0][:10]))).task()

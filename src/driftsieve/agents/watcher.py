@@ -140,7 +140,7 @@ class Watcher:
                 with self._fatal():
                     if not self._fields_are_checked and topic == watch.topic:
                         reader = partitions.reader
-                        self._fields_are_checked = check_fields(watch, reader, self._count)
+                        self._fields_are_checked = check_fields(watch, reader, self._count, True)
                     partitions.process((topic, number), fetch, fetch.stop, fetch.whole)
 
     async def _checkpoint(self, is_last: bool = False) -> None:

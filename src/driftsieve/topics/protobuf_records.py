@@ -88,7 +88,8 @@ def _single(field: Any) -> Convert:
     if kind.full_name == "confluent.type.Decimal":
         return protobuf_to_decimal
     if kind.file.name in (f"google/protobuf/{name}.proto" for name in _SPELT_BY_PROTOBUF):
-        return json_format.MessageToDict
+        spell: Convert = json_format.MessageToDict
+        return spell
     return _fields_of
 
 
