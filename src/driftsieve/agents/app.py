@@ -94,7 +94,6 @@ class _Run:
             if self._watcher is None:
                 self.prepare()
             if self._watcher is not None:
-                self.metrics.note_up(True)
                 self._watcher.run()
         except Exception as error:
             self._fail(error)

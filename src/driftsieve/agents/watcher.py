@@ -71,6 +71,7 @@ class Watcher:
 
     async def _run(self, folder: str) -> None:
         app = self._app = self._build(folder)
+        self._is_assigned = False
         running = asyncio.create_task(self._serve())
         chores = [asyncio.create_task(each) for each in (self._watch_group(), self._keep_saving())]
         count = self._partitions.partition_count
@@ -203,6 +204,7 @@ class Watcher:
             # A new monitor pins its start, or a restart would move it to another record.
             marks = partitions.checkpoint()
             self._is_assigned = True
+            self.metrics.note_up(True)
             await faust_driver.seek(app)
             await faust_driver.commit(app, marks)
             seconds = time.monotonic() - started
