@@ -74,6 +74,10 @@ def read_versions(column: pa.Array) -> Texts:
 
 def read_classes(column: pa.Array) -> Texts:
     """Read labels or predictions: `1`, `1.0` and `true` are one class, as are `Yes` and `yes`."""
+    if _holds_numbers(column.type):
+        encoded = pa.array(_finite(column), from_pandas=True).dictionary_encode()
+        codes = encoded.indices.fill_null(NO_TEXT).to_numpy()
+        return Texts(codes, list(map(spell, encoded.dictionary.to_pylist())))
     codes, words = _distinct(column.cast(pa.string()))
     numbers, is_text = _interpret(words)
     names = [

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -21,25 +22,28 @@ _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType)
 _BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
 
 
-def parse_arrow(value: bytes, choice: Choice) -> Batch:
+def parse_arrow(value: bytes) -> tuple[pa.Table, int]:
+    """The table, and its size in memory."""
     if not value.startswith(b"\xff\xff\xff\xff"):
         raise InputError(f"the record is not an Arrow IPC stream; {WRONG_SETTINGS}")
-    try:
-        table = _read(value)
-        if not table.num_rows:
-            return Batch({}, 0)
-        cells = 0
+    with _as_input_error():
+        return _read(value)
 
-        def branch_of(part: Any) -> Branch | None:
-            nonlocal cells
-            if (cells := cells + table.num_rows * (part is not table)) > MOST_CELLS:
-                raise InputError(f"the record has more than {MOST_CELLS:,} cells")
-            return _branch_of(part)
 
-        columns = {name: _plain(column) for name, column in choice.flat(table, branch_of).items()}
-        return Batch(Batch.from_columns(columns).columns, table.num_rows)
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise InputError(f"the record is not a readable Arrow stream: {error}") from error
+def batch_of(tables: Sequence[pa.Table], choice: Choice) -> Batch:
+    """The chosen fields of tables that share a schema. It fails if it would for any of them."""
+    rows, cells = sum(table.num_rows for table in tables), 0
+
+    def branch_of(part: Any) -> Branch | None:
+        nonlocal cells
+        if not isinstance(part, pa.Table) and (cells := cells + rows) > MOST_CELLS:
+            raise InputError(f"the record has more than {MOST_CELLS:,} cells")
+        return _branch_of(part)
+
+    with _as_input_error():
+        chosen = choice.flat(pa.concat_tables(tables), branch_of) if rows else {}
+        columns = {name: _plain(column) for name, column in chosen.items()}
+        return Batch(Batch.from_columns(columns).columns, rows)
 
 
 def arrow_parts(value: bytes, rows: Sequence[int], room: int) -> Iterator[tuple[int, int, bytes]]:
@@ -47,7 +51,7 @@ def arrow_parts(value: bytes, rows: Sequence[int], room: int) -> Iterator[tuple[
 
     Each part comes with the index in `rows` of its first row, and how many it has.
     """
-    table = _read(value)
+    table, _ = _read(value)
 
     def parts(start: int, stop: int) -> Iterator[tuple[int, int, bytes]]:
         chosen = _take(table, rows[start:stop])
@@ -65,7 +69,15 @@ def arrow_parts(value: bytes, rows: Sequence[int], room: int) -> Iterator[tuple[
         yield from parts(0, len(rows))
 
 
-def _read(value: bytes) -> pa.Table:
+@contextmanager
+def _as_input_error() -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError, OverflowError, KeyError) as error:
+        raise InputError(f"the record is not a readable Arrow stream: {error}") from error
+
+
+def _read(value: bytes) -> tuple[pa.Table, int]:
     source = pa.BufferReader(value)
     stream = pa.ipc.open_stream(source, options=pa.ipc.IpcReadOptions(use_threads=False))
     batches, rows, size = [], 0, 0
@@ -79,7 +91,7 @@ def _read(value: bytes) -> pa.Table:
         batches.append(batch)
     if source.tell() < len(value):
         raise InputError("the record goes on after its Arrow stream has ended")
-    return pa.Table.from_batches(batches, stream.schema)
+    return pa.Table.from_batches(batches, stream.schema), size
 
 
 def _take(table: pa.Table, rows: Sequence[int]) -> pa.Table:

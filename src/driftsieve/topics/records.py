@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, groupby
+from itertools import chain
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
 from driftsieve.errors import InputError
-from driftsieve.streams.batch import MAX_COLUMNS, Batch, concat
-from driftsieve.topics.arrow_records import MOST_CELLS, parse_arrow
+from driftsieve.streams.batch import MAX_COLUMNS, Batch
+from driftsieve.topics.arrow_records import batch_of, parse_arrow
 from driftsieve.topics.formats import SCHEMA_TYPES, Format
 from driftsieve.topics.json_records import Shape, parse_json
 from driftsieve.topics.paths import Choice, Fields
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from driftsieve.topics.registry import Schemas
 
 _LEAST_FOR_A_SHAPE = 50
+_JOINED_BYTES = 4 << 20
 _MOST_FILLED_CELLS = 200_000
 """Of the cells that a batch makes up for fields that its records lack."""
 
@@ -57,7 +58,7 @@ class Decoder:
     def rows_of(self, record: Record) -> list[Fields]:
         """The chosen fields of each of its rows. Raises InputError for a dead letter."""
         if self._kind == "arrow":
-            batch = parse_arrow(_value(record), self._choice)
+            batch = batch_of(parse_arrow(_value(record))[:1], self._choice)
             columns = {name: column.to_pylist() for name, column in batch.columns.items()}
             return [{name: columns[name][row] for name in columns} for row in range(len(batch))]
         return [self._choice.flat(self._parse(record))]
@@ -116,27 +117,36 @@ class Decoder:
             yield from _batches(kept, rows)
 
     def _decode_arrow(self, records: Sequence[Record]) -> Iterator[Decoded]:
-        def parsed() -> Iterator[tuple[Record, Batch]]:
-            for record in records:
-                try:
-                    if len(batch := parse_arrow(_value(record), self._choice)):
-                        yield record, batch
-                except InputError as error:
-                    letters.append(DeadLetter(record, str(error)))
+        """Small messages with one schema are joined first, since each column has a fixed cost."""
+        alike: list[tuple[Record, pa.Table]] = []
+        size = 0
+        for record in records:
+            try:
+                table, its_size = parse_arrow(_value(record))
+            except InputError as error:
+                yield Decoded(Batch({}, 0), [], [DeadLetter(record, str(error))])
+                continue
+            if alike and (size > _JOINED_BYTES or table.schema != alike[0][1].schema):
+                yield from self._join(alike)
+                alike, size = [], 0
+            alike.append((record, table))
+            size += its_size + 8 * table.num_rows
+        if alike:
+            yield from self._join(alike)
 
-        letters: list[DeadLetter] = []
-        for _, alike in groupby(parsed(), lambda pair: _types_in(pair[1])):
-            batches, owners = [], []
-            for record, batch in alike:
-                batches.append(batch)
-                owners += [record] * len(batch)
-                if len(owners) * (len(batch.columns) + 1) > MOST_CELLS // 4:
-                    yield Decoded(concat(batches), owners, [])
-                    batches, owners = [], []
-            if batches:
-                yield Decoded(concat(batches), owners, [])
-        if letters:
-            yield Decoded(Batch({}, 0), [], letters)
+    def _join(self, alike: list[tuple[Record, pa.Table]]) -> Iterator[Decoded]:
+        try:
+            batch = batch_of([table for _, table in alike], self._choice)
+        except InputError as error:
+            if len(alike) == 1:
+                yield Decoded(Batch({}, 0), [], [DeadLetter(alike[0][0], str(error))])
+            else:
+                yield from chain.from_iterable(self._join([each]) for each in alike)
+        else:
+            owners: list[Record] = []
+            for record, table in alike:
+                owners += [record] * table.num_rows
+            yield Decoded(batch, owners, [])
 
 
 def size_of(record: Record) -> int:
@@ -187,10 +197,6 @@ def _batches(records: Sequence[Record], rows: list[Fields]) -> Iterator[Decoded]
         yield from _batches(records[half:], rows[half:])
     else:
         yield Decoded(Batch.from_records(rows), records, [])
-
-
-def _types_in(batch: Batch) -> dict[str, pa.DataType]:
-    return {name: column.type for name, column in batch.columns.items()}
 
 
 def _is_mostly_empty(batch: Batch) -> bool:
