@@ -14,6 +14,7 @@ COMMANDS = (
     "agent",
     "verifier",
     "publish",
+    "topics",
     "reset",
     "replay",
     "epsilon",
