@@ -13,7 +13,7 @@ def faust_credentials(connection: Connection) -> Credentials | None:
         return SASLCredentials(
             username=sasl.username,
             password=sasl.password.reveal(),
-            ssl_context=context,  # type: ignore[arg-type]
+            ssl_context=context,
             mechanism=sasl.mechanism,
         )
     return SSLCredentials(context) if context else None
