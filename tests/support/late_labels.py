@@ -52,6 +52,9 @@ class Topics:
     def ends(self, places):
         return {place: len(self.logs[place]) for place in places}
 
+    def prepare(self, offsets):
+        pass
+
     def fetch(self, place, offsets):
         stop = min(offsets.stop, offsets.start + self.rng.randint(1, self.longest_fetch))
         return self.logs[place][max(offsets.start, self.deleted_before[place]) : stop], stop

@@ -33,6 +33,7 @@ from driftsieve.topics.records import DeadLetter
 NUMBER_HEADER = "driftsieve-joined"
 STEP_ROWS = 10_000
 
+_KINDS: tuple[Kind, ...] = get_args(Kind)
 _STEP_SECONDS = 0.15
 _RESEND_SECONDS = 2.0
 
@@ -86,7 +87,7 @@ class JoinTask(Task):
         self._backlog = metrics.gauge(
             "join_backlog_offsets", "What the join has yet to read.", "partition", "kind"
         )
-        for kind in get_args(Kind):
+        for kind in _KINDS:
             for outcome in get_args(Outcome):
                 self._count(kind, outcome, 0)
 
@@ -117,7 +118,10 @@ class JoinTask(Task):
         for record in records:
             for message in messages_in([record], StepMessage):
                 if message.inputs == self._inputs.identity:
-                    self._write(record.offset, self._join.step(message.step))
+                    step = message.step
+                    for kind, extents in zip(_KINDS, (step.records, step.labels), strict=True):
+                        self._prepare(kind, {lane: first for lane, (first, _) in extents.items()})
+                    self._write(record.offset, self._join.step(step))
         self._awaited_until = 0.0
         if self._join.is_behind:
             self._looked_at = 0.0
@@ -137,6 +141,8 @@ class JoinTask(Task):
                     return False  # A mistyped field is being put right.
                 raise InputError(f"the join's {name} was {stored} and is now {value}")
         self._is_restoring, self._has_joined = True, state.has_joined
+        self._prepare("record", state.join.records.first_offsets())
+        self._prepare("label", state.join.labels.first_offsets())
         self._join = self._new_join(state.join)
         self._is_restoring = False
         for side in self._sides:
@@ -151,7 +157,7 @@ class JoinTask(Task):
     def close(self) -> None:
         self._inputs.close()
         for gauge in (self._waiting, self._backlog):
-            for kind in get_args(Kind):
+            for kind in _KINDS:
                 gauge.remove(self.outbox.metrics.monitor, self.outbox.partition, kind)
 
     @property
@@ -172,6 +178,9 @@ class JoinTask(Task):
 
     def _new_join(self, state: JoinState) -> Join:
         return Join(partial(self._fetch, "record"), partial(self._fetch, "label"), state)
+
+    def _prepare(self, kind: Kind, offsets: dict[int, int]) -> None:
+        self._inputs.prepare({(self._topics[kind], lane): at for lane, at in offsets.items()})
 
     def _fetch(self, kind: Kind, lane: int, offsets: range) -> tuple[list[Row], int]:
         messages, reached = self._inputs.fetch((self._topics[kind], lane), offsets)

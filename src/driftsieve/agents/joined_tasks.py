@@ -91,6 +91,10 @@ class JoinedMonitorTask(MonitorTask):
         self._repeats = outbox.metrics.counter(
             "join_rewritten_rows", "Joined rows that were written again, and passed over."
         ).labels(outbox.metrics.monitor)
+        # A counter that first appears at 1 fires no alert.
+        outbox.metrics.counter("alarms", "").labels(
+            outbox.metrics.monitor, FEATURE_SHIFT, "records"
+        )
 
     def process(self, records: Sequence[Record]) -> None:
         rows: list[Record] = []

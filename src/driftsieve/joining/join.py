@@ -51,6 +51,12 @@ class StoredSide(msgspec.Struct):
     generations: list[StoredGeneration] = []
     is_open: bool = False
 
+    def first_offsets(self) -> dict[int, int]:
+        """Where each lane will be read from."""
+        oldest = {lane: run for each in self.generations[::-1] for lane, run in each.runs.items()}
+        places = self.next_places | {lane: run.places()[0] for lane, run in oldest.items()}
+        return {lane: place >> PART_BITS for lane, place in places.items()}
+
 
 class JoinState(msgspec.Struct):
     records: StoredSide = msgspec.field(default_factory=StoredSide)

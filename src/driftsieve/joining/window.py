@@ -31,6 +31,9 @@ class StoredRun(msgspec.Struct, array_like=True):
     held: bytes
     """A deflated bit for each row: whether it has yet to leave."""
 
+    def places(self) -> list[int]:
+        return list(np.frombuffer(zlib.decompress(self.gaps), "<i8").cumsum().tolist())
+
 
 class StoredGeneration(msgspec.Struct):
     opened: int
@@ -169,7 +172,7 @@ class Window:
         return lost
 
     def _refill(self, run: Run, lane: int, kept: StoredRun, feed: Feed) -> int:
-        places = np.frombuffer(zlib.decompress(kept.gaps), "<i8").cumsum().tolist()
+        places = kept.places()
         held = np.unpackbits(np.frombuffer(zlib.decompress(kept.held), np.uint8)).tolist()
         rows = feed.reread(lane, places[0], places[-1])
         found = {row.place: row for row in rows if not row.fault}

@@ -1,7 +1,7 @@
 """Follows many partitions at once, each at the pace at which it is asked for."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from confluent_kafka import (
@@ -26,6 +26,13 @@ _CHUNK_RECORDS = 1000
 _BUFFER_BYTES = 32 * 2**20
 _LEAST_LANE_BYTES = 2**18
 _RECORD_OVERHEAD = 250
+_SETTINGS = {
+    "auto.offset.reset": "error",
+    "fetch.wait.max.ms": 100,
+    # Pausing a partition throws away what was fetched ahead for it.
+    "max.partition.fetch.bytes": _LEAST_LANE_BYTES // 2,
+    "fetch.max.bytes": 2**22,
+}
 
 
 @dataclass(slots=True)
@@ -47,8 +54,7 @@ class Lanes:
         patience: Patience,
         note_lost: Callable[[str, int, range], None],
     ) -> None:
-        settings = BY_OFFSET | {"auto.offset.reset": "error", "fetch.wait.max.ms": 100}
-        self._consumer = Consumer(connection.config(settings))
+        self._consumer = Consumer(connection.config(BY_OFFSET | _SETTINGS))
         # On the consumer's connections, a question would wait behind a fetch.
         self._asker = Consumer(connection.config(BY_OFFSET))
         self._patience, self._note_lost = patience, note_lost
@@ -66,14 +72,17 @@ class Lanes:
         """Likewise. An open transaction lies beyond the end."""
         return self._look_up(places, OFFSET_END)
 
+    def prepare(self, offsets: Mapping[Place, int]) -> None:
+        """Begin to read those that are new, together. One by one, each waits for a fetch."""
+        if new := {place: at for place, at in offsets.items() if place not in self._lanes}:
+            self._consumer.incremental_assign([TopicPartition(*p, at) for p, at in new.items()])
+            self._lanes |= {place: _Lane(at, at) for place, at in new.items()}
+
     def fetch(self, place: Place, offsets: range) -> tuple[list[Record], int]:
         """Some of the first committed records at these offsets, and the offset to go on from."""
         lane = self._lanes.get(place)
         if lane is None or offsets.start < lane.given:
             lane = self._seek(place, offsets.start)
-        if lane.is_paused and lane.size < self._lane_bytes / 2:
-            lane.is_paused = False
-            self._consumer.resume([TopicPartition(*place)])
         if not lane.records and lane.received < offsets.stop:
             self._wait_for(place, offsets.stop)
             lane = self._lanes[place]
@@ -83,6 +92,9 @@ class Lanes:
                 break
             found.append(records.popleft())
         lane.size -= sum(len(record.value or b"") + _RECORD_OVERHEAD for record in found)
+        if lane.is_paused and lane.size < self._lane_bytes / 2:
+            lane.is_paused = False
+            self._consumer.resume([TopicPartition(*place)])
         reached = records[0].offset if records else lane.received
         lane.given = max(min(reached, offsets.stop), offsets.start)
         return [record for record in found if record.offset >= offsets.start], lane.given
@@ -105,13 +117,12 @@ class Lanes:
         return {(each.topic, each.partition): each.offset for each in found}
 
     def _seek(self, place: Place, offset: int) -> _Lane:
-        if lane := self._lanes.get(place):
+        if lane := self._lanes.pop(place, None):
             if lane.is_paused:
                 self._consumer.resume([TopicPartition(*place)])
             self._consumer.incremental_unassign([TopicPartition(*place)])
-        self._consumer.incremental_assign([TopicPartition(*place, offset)])
-        lane = self._lanes[place] = _Lane(offset, offset)
-        return lane
+        self.prepare({place: offset})
+        return self._lanes[place]
 
     def _wait_for(self, place: Place, stop: int) -> None:
         for _ in self._patience.attempts("read {} partition {}".format(*place)):
