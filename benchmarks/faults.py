@@ -50,7 +50,7 @@ def main() -> None:
     folder.mkdir(exist_ok=True)
     print(f"Logs are in {folder}")
     faults = draw_faults(options.faults, random.Random(options.seed))
-    plan = Plan(faults, options.records, 6, steps_a_fault=6, seconds_a_step=0.4, seed=options.seed)
+    plan = Plan(faults, options.records, 6, steps_a_fault=4, seconds_a_step=0.3, seed=options.seed)
     started = time.monotonic()
     tally = run_ordeal(plan, folder, partial(print, flush=True))
     print("\nEvery check passed.\n\n| What | Count |\n|---|---|")

@@ -69,6 +69,7 @@ class Ordeal:
         self.connection = Connection(",".join(broker.address for broker in brokers.values()))
         self.admin, self.rng = AdminClient(self.connection.config()), random.Random(plan.seed)
         self.agents, self.services, self.tally, self.written = [], [], Counter(), 0
+        self.leaving = []
         # What takes time goes on beside the records and the next faults.
         self.background, self.jobs, self.broker_job = ThreadPoolExecutor(16), [], None
         self.steps = (len(plan.faults) + 1) * plan.steps_a_fault + 2
@@ -124,7 +125,7 @@ class Ordeal:
                     self.tally[f"faults: {fault.replace('_', ' ')}"] += 1
                     self.say(f"{time.monotonic() - started:5.0f} s  fault {number}: {fault}")
             # Faults overlap, but must not come so fast that no work is done between them.
-            backlog = 2 * plan.steps_a_fault * self.rows_a_step * plan.partitions
+            backlog = 3 * plan.steps_a_fault * self.rows_a_step * plan.partitions
             wait_for(lambda most=backlog: self._lag() < most, "progress", _LONGEST_WAIT)
         for job in self.jobs:
             job.result()
@@ -166,6 +167,7 @@ class Ordeal:
         self.agents.append(self._start("agent"))
 
     def kill_worker(self):
+        self.leaving.append(self.worker)
         self.worker.kill()
         self.worker = self._start("verifier")
 
@@ -192,8 +194,12 @@ class Ordeal:
         self._restart([self._leader()], signal.SIGTERM)
 
     def kill_all_brokers(self):
+        """Agents and workers need a broker to start, so none does until these are back."""
         self._leader()
+        for service in (*self.agents, self.worker):
+            service.wait_until_it_says("metrics at")
         self._restart(list(self.brokers.values()), signal.SIGKILL)
+        self._leader()
 
     def _wake(self, paused, seconds):
         try:
@@ -210,6 +216,7 @@ class Ordeal:
             return paused.log.count("watching narrow") > joined
 
         wait_for(has_rejoined, "the woken agent", _LONGEST_WAIT)
+        self.leaving.remove(paused)
         self.agents.append(paused)
 
     def _committed(self):
@@ -259,6 +266,7 @@ class Ordeal:
 
         agents = wait_for(at_work, "an agent at work", _LONGEST_WAIT)
         self.agents.remove(agent := agents[int(self.rng.random() * len(agents))])
+        self.leaving.append(agent)
         return agent
 
     def _write_step(self):
@@ -278,8 +286,8 @@ class Ordeal:
         return float("inf")
 
     def _check_alive(self):
-        for service in list(self.agents):
-            assert service.process.poll() is None or service not in self.agents, _last(service)
+        for service in (*self.agents, self.worker):
+            assert service.process.poll() is None or service in self.leaving, _last(service)
             assert "has stopped:" not in service.log, _last(service)
 
     def _places(self):
