@@ -21,6 +21,8 @@ from driftsieve.detectors import (
     WarningDetector,
 )
 from driftsieve.errors import InputError
+from driftsieve.learners.tree import HoeffdingAdaptiveTree
+from driftsieve.monitor.snapshots import encode_snapshot
 
 EXPORTED = [getattr(detectors, name) for name in detectors.__all__]
 SCALAR = [
@@ -220,6 +222,27 @@ def test_a_snapshot_shares_nothing(make):
     detector.update_many(*stream)
     type(detector).restore(snapshot).update_many(*stream)
     assert plain(snapshot) == before
+
+
+def test_a_snapshot_holds_no_stray_memory(make):
+    detector = make()
+    detector.update_many(*changing_stream(detector))
+    # numpy hands freed blocks out again.
+    litter = [np.full(array.nbytes, 0xAB, np.uint8) for array in [*detector._arrays().values()] * 3]
+    del litter
+    for array in detector.snapshot()["arrays"].values():
+        assert b"\xab" * 4 not in array.tobytes()
+
+
+def test_a_stored_tree_holds_no_stray_memory():
+    tree = HoeffdingAdaptiveTree()
+    stored, windows = encode_snapshot(tree), tree.storage.windows
+    values = windows.tolist()
+    windows.view(np.uint8)[:] = 0xAB
+    for name, column in zip(windows.dtype.names, zip(*values, strict=True), strict=True):
+        windows[name] = column
+    assert b"\xab" in windows.tobytes()
+    assert encode_snapshot(tree) == stored
 
 
 def test_a_foreign_or_damaged_snapshot_is_refused(make):

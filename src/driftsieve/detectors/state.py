@@ -22,6 +22,13 @@ def record(**fields: type) -> np.dtype[np.void]:
     return np.dtype(list(fields.items()), align=True)
 
 
+def clean_copy(array: NDArray[Any]) -> NDArray[Any]:
+    """With zeros between a record's fields, where `copy` leaves whatever the memory held."""
+    copy = np.zeros(array.shape, array.dtype)
+    _fill(copy, array, "the copy")
+    return copy
+
+
 class Restorable(ABC):
     """Something whose whole state is its constructor's arguments and some named arrays."""
 
@@ -49,7 +56,7 @@ class Restorable(ABC):
             "detector": type(self).__name__,
             "format": _FORMAT,
             "parameters": self._parameters(),
-            "arrays": {name: array.copy() for name, array in self._arrays().items()},
+            "arrays": {name: clean_copy(array) for name, array in self._arrays().items()},
         }
 
     @classmethod

@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 
 from driftsieve import detectors
+from driftsieve.detectors.state import clean_copy
 from driftsieve.errors import InputError
 from driftsieve.monitor.migrations import from_format_1
 
@@ -53,7 +54,8 @@ def decode_snapshot(snapshot: bytes, kind: type[State]) -> State:
 def _encode_part(part: Any) -> Any:
     if isinstance(part, np.ndarray):
         buffer = io.BytesIO()
-        np.save(buffer, np.ascontiguousarray(part), allow_pickle=False)
+        array = np.ascontiguousarray(part)
+        np.save(buffer, clean_copy(array) if array.dtype.names else array, allow_pickle=False)
         return msgspec.msgpack.Ext(_ARRAY, buffer.getvalue())
     return {"detector": type(part).__name__, "state": part.snapshot()}
 
