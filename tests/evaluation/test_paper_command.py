@@ -67,6 +67,8 @@ def test_stored_results_are_reported_again_with_other_weights(tmp_path):
     (row,) = (row for row in table(tmp_path / "instance-methods.csv") if row["Method"] == "RDDM")
     assert float(row["RLR"]) == pytest.approx(1 - accuracy["25"] / accuracy["0"])
     assert table(tmp_path / "instance-robustness.csv")[0]["RDDM"].endswith("(0.74)")
+    # Its drifts are 1,000 rows apart, so one alarm would catch several.
+    assert row["Drifts caught"] == row["False alarms a million rows"] == ""
     with pytest.raises(InputError, match="was made with seed 1000, not 5"):
         run(*arguments, "--seed", 5)
 
@@ -97,12 +99,14 @@ def test_columns_that_look_misread_get_a_remark(tmp_path):
         (["--stream", "<b>orders.csv", "--label", "id"], "from 2 to 1,000 classes"),
         (["--repeats", 3], "multiple of 5"),
         (["--budget", 100], "from 1 to 99"),
+        (["--budget", 10, "--budget", 10], "must be different"),
         (["--rows", 0], "at least 2,000"),
         (["--weights", 0, 0, 0, 0, 0], "not all 0"),
         (["--detector", "DDDM"], "no detector 'DDDM'"),
         (["--detector", "river.drift.Nothing"], "cannot make river.drift.Nothing"),
         (["--detector", "river.naive_bayes.GaussianNB"], "is no detector"),
         (["--classifier", "river.drift.ADWIN"], "is no classifier"),
+        (["--classifier", "river.linear_model.LogisticRegression"], "two classes apart"),
     ],
 )
 def test_a_mistake_is_named_before_anything_runs(own_file, monkeypatch, arguments, complaint):

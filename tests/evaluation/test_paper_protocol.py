@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from river import drift, naive_bayes
+from river import drift, naive_bayes, tree
 
 from driftsieve.detectors import ECDD, EDDM, FHDDM, RDDM, RRBMDD, WSTD, catalogue
 from driftsieve.evaluation.paper.classifiers import classifier_maker
-from driftsieve.evaluation.paper.methods import DRIFTSIEVE, NEVER, methods_for
+from driftsieve.evaluation.paper.methods import DRIFTSIEVE, NEVER, described, methods_for
 from driftsieve.evaluation.paper.plan import Job, Plan
 from driftsieve.evaluation.paper.protocol import Arena
 from driftsieve.evaluation.paper.ranges import ranges_of
@@ -108,6 +108,24 @@ def test_a_river_classifier_answers_as_it_does_alone(trees):
         expected.append(model.predict_one(dict(enumerate(x))) or 0)
         model.learn_one(dict(enumerate(x)), y)
     assert methods_for(Job("", "none", 0), Plan())[NEVER](arena)[0].guesses.tolist() == expected
+
+
+@pytest.mark.parametrize("make", [naive_bayes.BernoulliNB, tree.HoeffdingTreeClassifier])
+def test_a_river_classifier_learns_from_categories(make):
+    points = np.random.default_rng(0).integers(3, size=(1200, 2)).astype(float)
+    shown = Shown(points, (points[:, 0] == 1).astype(np.int64), 2, {0: 3, 1: 3})
+    guesses = classifier_maker(shown, make())().test_then_train(points, shown.labels)
+    assert (guesses == shown.labels)[-300:].all()
+
+
+def test_plug_ins_are_told_apart_by_their_parameters_alone():
+    class Own:
+        def __init__(self, limit):
+            self.limit, self.helper = limit, object()
+
+    for make in Own, drift.ADWIN:
+        first, twin, other = make(1.6e-5), make(1.6e-5), make(2.4e-5)
+        assert described(first) == described(twin) != described(other)
 
 
 def test_flips_hit_their_share_and_always_change_the_class(trees):

@@ -7,6 +7,7 @@ from scipy import stats
 from driftsieve.evaluation.paper.claims import NO, WEAKLY, YES, claims
 from driftsieve.evaluation.paper.plan import Plan
 from driftsieve.evaluation.paper.published import ABLATIONS, COMPARED, TABLES, published
+from driftsieve.evaluation.paper.report import study
 from driftsieve.evaluation.paper.results import views
 from driftsieve.evaluation.paper.statistics import duel, rank, relative_loss
 from driftsieve.evaluation.paper.streams import Source
@@ -75,6 +76,19 @@ def test_the_papers_own_figures_bear_out_its_claims(tmp_path):
     assert found["instance", "RRBM-DD has the best RLR on every stream"] == YES
     # With the paper's own ranks, WSTD is within the critical difference.
     assert found["instance", "RRBM-DD ranks first by RLR"] == WEAKLY
+
+
+def test_the_floor_is_ranked_in_the_place_of_rrbm_dd_and_alarms_are_counted():
+    plan = Plan(["instance"], [Source("SEA_G")])
+    accuracies = dict.fromkeys(COMPARED, 0.7) | {"RRBM-DD": 0.6, "Never reset": 0.8}
+    scores = {name: Score(value, 0, [], 5, [10, 30], {}) for name, value in accuracies.items()}
+    outcomes = dict.fromkeys(plan.jobs(), Outcome(10**6, 10**6, 3, 2, 4, scores))
+    verdicts, _, experiment = study(plan, outcomes).sections
+    assert verdicts.parts[-1].shown == [
+        ["instance", "RRBM-DD", "6.00", "3.00", "3.50", "3.50"],
+        ["instance", "Never reset", "1.00", "4.00", "3.50", "3.50"],
+    ]
+    assert experiment.parts[0].shown[0][-3:] == ["50%", "20", "3.0"]
 
 
 def test_equal_results_bear_out_none():

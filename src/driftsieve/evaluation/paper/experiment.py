@@ -5,10 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from driftsieve.errors import InputError
-from driftsieve.evaluation.paper.methods import name_of
+from driftsieve.evaluation.paper.classifiers import classifier_maker
+from driftsieve.evaluation.paper.methods import described, name_of
 from driftsieve.evaluation.paper.plan import Plan
 from driftsieve.evaluation.paper.report import every_run, study
-from driftsieve.evaluation.paper.streams import check
+from driftsieve.evaluation.paper.streams import expose, opening_rows
 from driftsieve.evaluation.paper.trials import Outcome, run_job
 from driftsieve.evaluation.results_file import open_results
 from driftsieve.evaluation.runner import run_jobs
@@ -35,8 +36,8 @@ def run_paper(plan: Plan, folder: Path | str, cores: int | None = None) -> Study
         "rows": plan.rows,
         "seed": plan.seed,
         "tuning trials": plan.tuning_trials,
-        "detectors": [_described(detector) for detector in plan.detectors],
-        "classifier": None if plan.classifier is None else _described(plan.classifier),
+        "detectors": [described(detector) for detector in plan.detectors],
+        "classifier": None if plan.classifier is None else described(plan.classifier),
         "files": {s.name: (s.label, s.ignore, s.file_options) for s in plan.sources if s.path},
     }
     jobs, work = plan.jobs(), partial(run_job, plan=plan)
@@ -59,12 +60,7 @@ def _check(plan: Plan) -> None:
     if model is not None and (inspect.isclass(model) or not is_classifier):
         raise InputError(f"{model!r} is no classifier: one has `learn_one` and `predict_proba_one`")
     for source in plan.sources:
-        if source.path:
-            check(source)
-
-
-def _described(plug_in: object) -> str:
-    """The same in every process, which the default `repr` with its address is not."""
-    kind = type(plug_in)
-    has_own_repr = kind.__repr__ is not object.__repr__
-    return " ".join(repr(plug_in).split()) if has_own_repr else kind.__qualname__
+        if model is not None:
+            classifier_maker(expose(opening_rows(source), seed=[0])[0], model)
+        elif source.path:
+            opening_rows(source)

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
+from driftsieve.errors import printable
 from driftsieve.evaluation.paper.plan import LEVELS
 from driftsieve.evaluation.paper.published import BASELINES, RRBM_DD
 from driftsieve.evaluation.paper.results import View
@@ -33,7 +34,7 @@ def accuracy_curves(view: View, figure: Figure) -> None:
                 linewidth=2.2 if is_ours else 1.2,
                 label=method,
             )
-        axes.set(title=streams[place], xlabel=_STRENGTH[view.attack])
+        axes.set(title=printable(streams[place]), xlabel=_STRENGTH[view.attack])
         axes.set(xticks=(0, *LEVELS[view.attack]), ylabel="" if place % columns else "Accuracy, %")
     handles = figure.axes[0].get_legend_handles_labels()
     figure.legend(*handles, loc="outside upper center", ncols=5, frameon=False)

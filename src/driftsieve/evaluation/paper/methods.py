@@ -1,6 +1,7 @@
 """The methods that are compared. Each runs on an arena, and none sees the truth."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from functools import partial
@@ -32,11 +33,12 @@ Method = Callable[[Arena], tuple[Run, Parameters]]
 LITERAL, DRIFTSIEVE, NEVER = "RRBM-DD literal", "driftsieve", "Never reset"
 HASTY = "RRBM-DD, no wait"
 INTERVAL = 30_011
-"""A prime, so that the resets meet a drift only by chance."""
+"""A prime, though a reset still comes just after each multiple of 750,000 rows."""
 CLOCK = f"Reset every {INTERVAL:,}"
 
 _ABLATIONS = {PLAIN: "plain", GRADIENT_ONLY: "robust-gradient", ENERGY_ONLY: "robust-energy"}
-_WAITING = {"longest_burst": MonitorSettings().longest_burst}
+WAIT = MonitorSettings().longest_burst
+_WAITING = {"longest_burst": WAIT}
 _TUNING_SHARE, _TUNING_ROWS = 0.01, (3000, 10_000)
 
 
@@ -78,6 +80,19 @@ def name_of(detector: Any) -> str:
         raise InputError(f"{detector!r} is no detector: one has `update` and `drift_detected`")
     kind = type(detector)
     return f"{kind.__module__.partition('.')[0].strip('_')} {kind.__name__}"
+
+
+def described(plug_in: Any) -> str:
+    """With its parameters, and the same in every process."""
+    kind: Any = type(plug_in)
+    if hasattr(plug_in, "_get_params"):
+        # River's own `repr` rounds its numbers.
+        text = f"{kind.__qualname__} {plug_in._get_params()}"
+    elif kind.__repr__ is object.__repr__:
+        text = f"{kind.__qualname__} {plug_in.__getstate__() or {}}"
+    else:
+        text = repr(plug_in)
+    return " ".join(re.sub(r" at 0x[0-9a-f]+", "", text).split())
 
 
 def _run(detector: Any, arena: Arena, stop: int) -> Run:

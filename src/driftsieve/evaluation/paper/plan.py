@@ -62,8 +62,9 @@ class Plan:
             f"{unknown} need a path; the generated streams are {', '.join(SYNTHETIC)}": unknown,
             f"rows must be at least {FEWEST_ROWS:,}": self.rows is not None
             and self.rows < FEWEST_ROWS,
-            "budgets must be whole per cents from 1 to 99": not self.budgets
-            or not set(self.budgets) <= set(range(1, ALL_LABELS)),
+            "budgets must be different whole per cents from 1 to 99": (
+                not 0 < len(set(self.budgets) & set(range(1, ALL_LABELS))) == len(self.budgets)
+            ),
             f"repeats must be a multiple of {LEVELS_EACH}, the number of attack levels": (
                 self.repeats < 1 or self.repeats % LEVELS_EACH
             ),

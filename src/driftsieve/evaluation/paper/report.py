@@ -9,18 +9,22 @@ import numpy as np
 
 from driftsieve.evaluation.paper import figures
 from driftsieve.evaluation.paper.claims import NO, WEAKLY, YES, claims, setting
+from driftsieve.evaluation.paper.methods import HASTY, LITERAL, NEVER, WAIT, described
 from driftsieve.evaluation.paper.plan import Job, Plan
 from driftsieve.evaluation.paper.published import (
     ABLATED,
     BASELINES,
     COMPARED,
     MEAN_RANK,
+    RRBM_DD,
     TABLES,
     published,
 )
 from driftsieve.evaluation.paper.results import View, views
 from driftsieve.evaluation.paper.statistics import mean_ranks, rank
+from driftsieve.evaluation.paper.streams import FULL_ATTACK_ROWS
 from driftsieve.evaluation.paper.trials import STRETCHES, Outcome
+from driftsieve.evaluation.scoring import DRIFT_WINDOW
 from driftsieve.reports.study import Cell, Number, Plot, Section, Study, Table
 from driftsieve.streams.benchmarks import BENCHMARKS
 
@@ -45,9 +49,30 @@ def _verdicts(every: Sequence[View], outcomes: Outcomes) -> Section:
     header = ["Attack", "The paper's claim", "Found here", "Reproduces"]
     caption = "A loss of accuracy reproduces if it is at least half the paper's."
     notes = {f"Note on {job.stream}: {text}" for job, it in outcomes.items() for text in it.remarks}
-    return Section(
-        "What reproduces", [*sorted(notes), summary, Table("claims", caption, header, found)]
+    ours = (
+        f"{RRBM_DD} here is driftsieve's, which departs from the paper's text. It also waits out "
+        f"bursts of up to {WAIT} rows, which is longer than an adversarial concept, and no "
+        f"baseline has such a wait. '{HASTY}' is the same without it, and '{LITERAL}' follows "
+        f"the text. Where '{NEVER}' ranks as well as {RRBM_DD}, the rank comes from raising few "
+        "alarms, and not from detecting drifts."
     )
+    stand_ins = [table] if (table := _stand_ins(every)).rows else []
+    table = Table("claims", caption, header, found)
+    return Section("What reproduces", [*sorted(notes), summary, table, ours, *stand_ins])
+
+
+def _stand_ins(every: Sequence[View]) -> Table:
+    rows: list[list[Cell]] = []
+    for view in (view for view in every if view.kind != "ablation"):
+        for method in (name for name in (RRBM_DD, HASTY, LITERAL, NEVER) if name in view.methods):
+            row: list[Cell] = [setting(view), method]
+            for measure in view.accuracy, view.robustness:
+                *baselines, its = mean_ranks(measure([*BASELINES, method]))
+                row += [Number(its, ".2f"), Number(min(baselines), ".2f")]
+            rows.append(row)
+    header = ["Attack", "Method", "By accuracy", "Best baseline by accuracy"]
+    header += ["By RLR", "Best baseline by RLR"]
+    return Table("stand-ins", "The mean rank of each among the five baselines.", header, rows)
 
 
 def _set_up(plan: Plan, outcomes: Outcomes) -> Section:
@@ -66,6 +91,13 @@ def _set_up(plan: Plan, outcomes: Outcomes) -> Section:
         f"detector had up to {plan.tuning_trials} tuning trials in each run. "
         f"The seed is {plan.seed}."
     )
+    if any(outcome.rows < FULL_ATTACK_ROWS for outcome in outcomes.values()):
+        text += (
+            f" A stream under {FULL_ATTACK_ROWS:,} rows gets fewer adversarial concepts than its "
+            "level says, in proportion."
+        )
+    if plan.detectors:
+        text += f" Your detectors, in order: {'; '.join(map(described, plan.detectors))}."
     return Section("Set-up", [text, Table("streams", "The streams.", header, rows)])
 
 
@@ -87,7 +119,10 @@ def _experiment(view: View) -> Section:
         header = ["RRBM-DD against", "Wins", "Ties", "Losses"]
         parts.append(Table(f"{name} duels", "The same runs, counted.", header, rows))
     rankings = {"accuracy": rank(view.accuracy(methods)), "RLR": rank(view.robustness(methods))}
-    caption = "Bonferroni-Dunn tests at 0.05. Methods outside the band differ from RRBM-DD."
+    caption = (
+        "Bonferroni-Dunn tests. Where Friedman's p is below 0.05, methods outside the band differ "
+        "from RRBM-DD."
+    )
     draw_ranks = partial(figures.critical_difference, methods, rankings)
     parts.append(Plot(f"{name} ranks", caption, draw_ranks, (11, 2.8)))
     return Section(f"{view.attack.capitalize()}-based poisoning{_TITLES[view.kind]}", parts)
@@ -95,7 +130,7 @@ def _experiment(view: View) -> Section:
 
 def _by_method(view: View) -> Table:
     methods, jobs = view.methods, list(view.attacked())
-    known = [job for job in jobs if view.outcomes[job].drifts]
+    known = [job for job in jobs if _has_separate_drifts(view.outcomes[job])]
     drifts = sum(view.outcomes[job].drifts for job in known)
     millions = sum(view.outcomes[job].labelled_rows for job in known) / 1e6
     clean = view.curves(methods)[..., 0].mean(axis=(0, 2))
@@ -104,7 +139,7 @@ def _by_method(view: View) -> Table:
     for index, method in enumerate(methods):
         scores = [view.score(job, method) for job in known]
         delays = [delay for score in scores for delay in score.delays]
-        false_alarms = sum(score.alarms for score in scores) - len(delays)
+        false_alarms = sum(max(score.alarms - len(score.delays), 0) for score in scores)
         rows.append(
             [
                 method,
@@ -122,9 +157,15 @@ def _by_method(view: View) -> Table:
     header += ["Drifts caught", "Median delay", "False alarms a million rows"]
     caption = (
         "Means over the streams, with ranks among all these methods. The last three columns cover "
-        "the attacked streams whose drifts are known, and count labelled rows."
+        f"the attacked runs whose drifts are known and at least {DRIFT_WINDOW:,} labelled rows "
+        "apart, and count such rows."
     )
     return Table(f"{setting(view)} methods", caption, header, rows)
+
+
+def _has_separate_drifts(outcome: Outcome) -> bool:
+    """Otherwise one alarm would count as the catch of several."""
+    return outcome.drifts > 0 and outcome.labelled_rows / (outcome.drifts + 1) >= DRIFT_WINDOW
 
 
 def _accuracy(view: View) -> Table:
@@ -156,7 +197,8 @@ def _beside_the_paper(view: View, methods: Sequence[str]) -> Table:
     ranks = [f"{value:.2f}" for value in mean_ranks(view.robustness(methods))]
     rows.append(row("Mean rank", MEAN_RANK, ranks))
     spread = "" if view.kind == "poisoning" else ", with its deviation over the label budgets"
-    caption = f"1 - RLR{spread}. In brackets, the paper's Table {number}."
+    caption = f"1 - RLR{spread}. In brackets, the paper's Table {number}"
+    caption += ", whose mean ranks cover its twelve streams."
     return Table(f"{setting(view)} robustness", caption, ["Stream", *methods], rows)
 
 

@@ -61,6 +61,14 @@ class Shown:
     classes: int
     categories: dict[int, int]
 
+    def as_numbers(self, points: Points) -> Points:
+        """An indicator for each category, where a column has more than two."""
+        spread = {column: count for column, count in self.categories.items() if count > 2}
+        if not spread:
+            return points
+        indicators = [points[:, [column]] == np.arange(count) for column, count in spread.items()]
+        return np.hstack([np.delete(points, list(spread), axis=1), *indicators])
+
 
 class Truth(NamedTuple):
     """What only the scoring sees, for each row that was shown."""
@@ -85,9 +93,11 @@ def load(source: Source, rows: int | None, seed: int) -> Stream:
     return stream
 
 
-def check(source: Source) -> None:
-    """Raise what is wrong with the opening rows of a recorded stream."""
-    _recorded(_batches(source, _CHECKED_ROWS), source)
+def opening_rows(source: Source) -> Stream:
+    """Quick to get, and enough to raise most of what is wrong with a stream."""
+    if source.path is None:
+        return load(source, FEWEST_ROWS, seed=0)
+    return _recorded(_batches(source, _CHECKED_ROWS), source)
 
 
 def _bad_label(source: Source) -> InputError:

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from driftsieve.detectors import RRBMDD, ScalarDetector
 from driftsieve.evaluation.paper.streams import Shown
-from driftsieve.streams.concepts import Points
 
 _ROWS_AT_ONCE = 4096
 
@@ -49,20 +48,11 @@ def machine_swaps(detector: RRBMDD, shown: Shown, stop: int) -> Iterator[Swap]:
     """RRBM-DD watches the rows themselves."""
     for start in range(0, stop, _ROWS_AT_ONCE):
         rows = slice(start, min(start + _ROWS_AT_ONCE, stop))
-        alarms = detector.update_many(_units(shown, shown.points[rows]), shown.labels[rows])
+        alarms = detector.update_many(shown.as_numbers(shown.points[rows]), shown.labels[rows])
         yield from map(
             Swap, (start + alarms).tolist(), (start + alarms - detector.warning_rows).tolist()
         )
 
 
 def visible_units(shown: Shown) -> int:
-    return int(_units(shown, shown.points[:0]).shape[1])
-
-
-def _units(shown: Shown, points: Points) -> Points:
-    """An indicator for each category, where a column has more than two."""
-    spread = {column: count for column, count in shown.categories.items() if count > 2}
-    if not spread:
-        return points
-    indicators = [points[:, [column]] == np.arange(count) for column, count in spread.items()]
-    return np.hstack([np.delete(points, list(spread), axis=1), *indicators])
+    return int(shown.as_numbers(shown.points[:0]).shape[1])

@@ -1,4 +1,4 @@
-"""The study's jobs, and what each of them finds. These names are stored in `results.jsonl`."""
+"""The study's jobs, and what each of them finds. These names are stored in its results file."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
