@@ -1,15 +1,17 @@
 """What becomes of each record and label, and in which order."""
 
-import io
 import json
 import random
 
 import pyarrow as pa
 import pytest
+from support.formats import arrow_message, client_of, encoded
 from support.late_labels import Joiner, Topics, late_watch
+from support.registry import loopback_registry
 
 from driftsieve.agents import join_task
 from driftsieve.errors import InputError
+from driftsieve.topics.formats import Registry
 
 
 def records(ids):
@@ -159,16 +161,10 @@ def test_a_checkpoint_holds_no_record_and_an_idle_join_writes_no_step():
 
 
 def test_nested_ids_and_labels_in_another_format():
-    def arrow(**columns):
-        table, sink = pa.table(columns), io.BytesIO()
-        with pa.ipc.new_stream(sink, table.schema) as writer:
-            writer.write_table(table)
-        return sink.getvalue()
-
     topics = Topics()
     fields = {"format": "arrow", "label": "outcome.fraud"}
     watch = late_watch(fields, format="json", id="payment.id", max_records=32, wait_seconds=60)
-    topics.add("records", arrow(id=[1, 2, None, 4], x=[0.5, None, 1, 2]))
+    topics.add("records", arrow_message(pa.table({"id": [1, 2, None, 4], "x": [0.5, None, 1, 2]})))
     saved = Joiner(topics, watch).settle().save()
     topics.add("labels", *({"payment": {"id": n}, "outcome": {"fraud": n == 2}} for n in (2, 1)))
     Joiner(topics, watch, saved).settle().settle(after_seconds=61)
@@ -177,6 +173,17 @@ def test_nested_ids_and_labels_in_another_format():
         {"id": 2, "x": None, "outcome.fraud": True},
     ]
     assert [json.loads(value)["x"] for _, value in topics.dead_letters().values()] == [1, 2]
+
+
+@pytest.mark.parametrize("kinds", [("avro", "protobuf"), ("protobuf", "arrow"), ("json", "avro")])
+def test_each_topic_has_its_own_format(kinds):
+    topics = Topics()
+    with loopback_registry() as registry:
+        for topic, kind, make in zip(topics.counts, kinds, (records, labels), strict=True):
+            topics.add(topic, *encoded(kind, make(range(4)), client_of(registry)))
+        fields = {"format": kinds[0], "registry": Registry(url=registry.url)}
+        Joiner(topics, late_watch(fields, format=kinds[1])).settle()
+    assert topics.joined() == [{"id": n, "x": 1.5, "label": n % 2} for n in range(4)]
 
 
 def test_co_partitioned_joins_each_take_their_own_partition():

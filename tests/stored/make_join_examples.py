@@ -11,15 +11,16 @@ sys.path += [str(Path(__file__).parents[1]), str(Path(__file__).parents[1] / "jo
 from support.late_labels import Joiner, late_watch
 from test_join_crashes import features_and_monitor, shifting_records, topics_of_the_stored_example
 
-folder = Path(sys.argv[1])
-folder.mkdir()
-topics = topics_of_the_stored_example()
-runners = Joiner(topics, late_watch()).settle(), *features_and_monitor(topics)
-for name, runner in zip(("join", "features", "monitor"), runners, strict=True):
-    runner.read()
-    (folder / name).write_bytes(runner.task.snapshot())
-(step,) = topics.of("join-steps")
-(folder / "step").write_bytes(step.value)
-topics.add("records", *shifting_records(range(4500, 5000)))
-runners[1].read()
-(folder / "shift").write_bytes(topics.of("joined")[-1].value)
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    folder.mkdir()
+    topics = topics_of_the_stored_example()
+    runners = Joiner(topics, late_watch()).settle(), *features_and_monitor(topics)
+    for name, runner in zip(("join", "features", "monitor"), runners, strict=True):
+        runner.read()
+        (folder / name).write_bytes(runner.task.snapshot())
+    (step,) = topics.of("join-steps")
+    (folder / "step").write_bytes(step.value)
+    topics.add("records", *shifting_records(range(4500, 5000)))
+    runners[1].read()
+    (folder / "shift").write_bytes(topics.of("joined")[-1].value)
