@@ -1,10 +1,10 @@
 """Reads and writes topics with confluent-kafka alone, as a user's program would."""
 
 import json
-from contextlib import closing
+from contextlib import closing, suppress
 
 import msgspec
-from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
 
 from support.commands import wait_for
 
@@ -39,7 +39,14 @@ def read(broker, topic, partition=0):
 def lag(broker, group, topic, partitions=(0,)):
     """How many offsets lie beyond what the group has committed."""
     with closing(_consumer(broker, group)) as consumer:
-        places = consumer.committed([TopicPartition(topic, number) for number in partitions], 20)
+        asked = [TopicPartition(topic, number) for number in partitions]
+
+        def committed():
+            # A new broker says that it is not the coordinator until it has loaded its groups.
+            with suppress(KafkaException):
+                return consumer.committed(asked, 20)
+
+        places = wait_for(committed, f"the offsets of {group}")
         ends = [consumer.get_watermark_offsets(place, 20)[1] for place in places]
         return sum(abs(end - max(at.offset, 0)) for at, end in zip(places, ends, strict=True))
 
