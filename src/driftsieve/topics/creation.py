@@ -164,6 +164,17 @@ class Cluster:
             wait([*deleted.values(), *left.values()])
 
     def _describe(self, topics: Collection[str], seconds: float = ANSWER_SECONDS) -> dict[str, Any]:
+        """A request dies with the broker that it went to, so another is asked."""
+        deadline = time.monotonic() + 1.5 * seconds
+        while True:
+            try:
+                return self._describe_once(topics, seconds)
+            except BrokerError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.2)
+
+    def _describe_once(self, topics: Collection[str], seconds: float) -> dict[str, Any]:
         for name in topics:
             check_name(name)
         if not (topics and self._has_admin_calls):
