@@ -25,6 +25,7 @@ from driftsieve.errors import InputError
 from driftsieve.topics.formats import Registry
 from driftsieve.topics.patience import Patience
 from driftsieve.topics.reader import Record
+from driftsieve.topics.records import Decoder
 from driftsieve.topics.sender import LARGEST_VALUE
 
 STORED = Path(__file__).parents[1] / "stored" / "records-1"
@@ -231,3 +232,19 @@ def test_a_stored_snapshot_resumes_in_the_middle_of_a_message_and_of_a_vetting()
     task.process(resumed.records[4:])
     assert resumed.written["clean"] == whole.written["clean"] != []
     assert list(task._monitor._state.intake.features.fields) == ["x"]
+
+
+def test_a_dotted_key_is_ignored_unless_the_resumed_monitor_has_learned_it(caplog):
+    rows = [{"x": n, "card.number": n % 7, "label": n % 2} for n in range(200)]
+    partition = Partition([json.dumps(row).encode() for row in rows], ignore=("card",))
+    fresh, earlier, resumed = partition.task(), partition.task(), partition.task()
+    fresh.process(partition.records)
+    assert fresh._monitor.feature_names() == ["x"]
+
+    earlier._decoder = Decoder()  # Which leaves it to the monitor, as format 1 did.
+    earlier.process(partition.records[:100])
+    assert resumed.restore(earlier.snapshot(), partition)
+    for task in (earlier, resumed):
+        task.process(partition.records[100:])
+    assert resumed.snapshot() == earlier.snapshot()
+    assert "card.number stay features" in caplog.text

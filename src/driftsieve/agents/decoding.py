@@ -18,11 +18,15 @@ def decoder_for(
 ) -> Decoder:
     """`kind` and `choice` are for another topic than the one watched."""
     kind = kind or watch.format
-    named = tuple(name for name in watch.non_features if name not in watch.ignore)
     schemas = None
     if watch.registry and kind in SCHEMA_TYPES:
         schemas = _schemas(watch.registry, patience)
-    return Decoder(kind, choice or Choice(named, watch.features, watch.ignore), schemas)
+    return Decoder(kind, choice or choice_of(watch), schemas)
+
+
+def choice_of(watch: Watch, also: tuple[str, ...] = ()) -> Choice:
+    named = tuple(name for name in watch.non_features if name not in watch.ignore)
+    return Choice(named + also, watch.features, watch.ignore)
 
 
 @lru_cache(maxsize=64)

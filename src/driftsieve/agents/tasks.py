@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from driftsieve.agents.bundles import Bundles, split
-from driftsieve.agents.decoding import decoder_for
+from driftsieve.agents.decoding import choice_of, decoder_for
 from driftsieve.agents.eras import era_of
 from driftsieve.agents.outbox import Outbox
 from driftsieve.agents.settings import Watch
@@ -114,6 +114,7 @@ class MonitorTask(Task):
                 raise
             return False  # A mistyped field is being put right.
         self._bundles = state.bundles
+        self._keep_learned_features()
         if offsets := state.unrouted_offsets:
             place = (self._watch.topic, self.outbox.partition)
             found = reader.pick(*place, offsets)
@@ -127,6 +128,15 @@ class MonitorTask(Task):
                 found.get(offset) or Record(offset, 0, None, None, []) for offset in offsets
             ]
         return True
+
+    def _keep_learned_features(self) -> None:
+        """Format 1 ignored exact names only, and losing a feature would look like drift."""
+        watch, keeps = self._watch, choice_of(self._watch).keeps
+        if learned := tuple(name for name in self._monitor.feature_names() if not keeps(name)):
+            message = "partition %d: %s stay features despite `ignore`, since they were learned"
+            log.warning(message, self.outbox.partition, printable(", ".join(learned)))
+            patience = self.outbox.sender.patience
+            self._decoder = decoder_for(watch, patience, choice=choice_of(watch, learned))
 
     def _check_reading(self, state: _MonitorTaskState) -> None:
         if state.features != (features := sorted(set(self._watch.features))):

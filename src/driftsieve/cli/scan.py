@@ -1,8 +1,9 @@
 """`driftsieve scan`."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,6 +16,9 @@ from driftsieve.cli.options import (
     network_options,
 )
 from driftsieve.errors import InputError
+
+if TYPE_CHECKING:
+    from driftsieve.monitor.settings import MonitorSettings
 
 
 @click.command("scan")
@@ -58,7 +62,8 @@ def command(
 
     with ExitStack() as stack:
         stream = open_stream(file, delimiter=delimiter, header=header, encoding=encoding)
-        stack.enter_context(stream).require(*settings.non_features)
+        settings = _ignoring_below(settings, stack.enter_context(stream).columns)
+        stream.require(*settings.non_features)
         if set(stream.columns) <= set(settings.non_features):
             raise InputError(f"{file}: no column is left to be a feature")
 
@@ -93,6 +98,23 @@ def command(
         routed = (stack.enter_context(atomic_output(p)) if p else None for p in (clean, quarantine))
         files = RoutedFiles(stream.columns, *routed)
         Scan(stream, watcher, files, told, epsilon_budget, meter).run()
+
+
+def _ignoring_below(settings: "MonitorSettings", columns: Sequence[str]) -> "MonitorSettings":
+    """As on a topic, an ignored path covers the columns below it. Any other name stays as it is."""
+    from msgspec.structs import replace
+
+    from driftsieve.topics.paths import Choice
+
+    named = tuple(name for name in settings.non_features if name not in settings.ignore)
+    keeps = Choice(named, ignore=settings.ignore).keeps
+    covered = [name for name in columns if not keeps(name)]
+    others = [
+        path
+        for path in settings.ignore
+        if path not in covered and not any(name.startswith(f"{path}.") for name in columns)
+    ]
+    return replace(settings, ignore=(*covered, *others))
 
 
 def _by_version(networks: tuple[str, ...], *, has_versions: bool) -> dict[str | None, Path]:

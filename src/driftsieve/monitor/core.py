@@ -137,6 +137,11 @@ class Monitor:
         out.events = [msgspec.structs.replace(event, at_end=True) for event in out.events]
         return _with_sample(call)
 
+    def feature_names(self) -> list[str]:
+        """The fields that have become features so far."""
+        self._catch_up()
+        return list(self._state.intake.features.fields)
+
     def remarks(self) -> list[str]:
         """Sentences on whatever in the records so far looks like a mistake in the settings."""
         self._catch_up()

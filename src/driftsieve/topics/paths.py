@@ -60,7 +60,7 @@ class Choice:
                 )
             for key, value in branch.members:
                 path = f"{prefix}{key}"
-                takes = self._takes(path, is_taken, key)
+                takes = self._takes(path, is_taken, f"{key}")
                 if (inner := branch_of(value)) is not None:
                     takes = takes and bool(self.features or not inner.is_list)
                     if takes or path in self._on_the_way:
@@ -80,16 +80,26 @@ class Choice:
         names = set(chain.from_iterable(records))
         return len(names) <= MAX_COLUMNS and len(self.flat(dict.fromkeys(names))) == len(names)
 
-    def _takes(self, path: str, is_taken: bool, key: object) -> bool:
-        if path in self.ignore:
-            return False
+    def keeps(self, name: str) -> bool:
+        """Whether a field of a flat record, or a file's column, is among the chosen."""
+        return name in self.named or self._takes(name, not self.features, name)
+
+    def _takes(self, path: str, is_taken: bool, key: str) -> bool:
+        if (takes := self._rules.get(path)) is not None:
+            return takes
         # A flat record may spell its paths out, as the joined topic does.
-        is_spelt_out = not is_taken and "." in str(key) and path.startswith(self._feature_prefixes)
-        return is_taken or is_spelt_out or path in self.features
+        if "." in key and path.startswith(self._prefixes):
+            return self._rules[next(filter(path.startswith, self._prefixes))[:-1]]
+        return is_taken
 
     @cached_property
-    def _feature_prefixes(self) -> tuple[str, ...]:
-        return tuple(f"{path}." for path in self.features)
+    def _rules(self) -> dict[str, bool]:
+        return dict.fromkeys(self.features, True) | dict.fromkeys(self.ignore, False)
+
+    @cached_property
+    def _prefixes(self) -> tuple[str, ...]:
+        """The longest first."""
+        return tuple(f"{path}." for path in sorted(self._rules, key=len, reverse=True))
 
     @cached_property
     def _on_the_way(self) -> frozenset[str]:
