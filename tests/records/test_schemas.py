@@ -183,6 +183,35 @@ def test_bad_records_are_dead_letters_and_their_neighbours_are_read(registry, ki
     assert rows.batch.to_records() == [FLAT, FLAT]
 
 
+def test_avro_defaults_are_not_read(registry):
+    fields = [
+        {"name": "default", "type": "string", "default": None},
+        {"name": "b", "type": {"type": "enum", "name": "E", "symbols": ["A"], "default": "B"}},
+    ]
+    inner = {"type": "record", "name": "Inner", "fields": fields}
+    outer = inner | {"name": "Outer", "fields": [{"name": "a", "type": "Inner", "default": 1}]}
+    client = client_of(registry)
+    client.register_schema("inner", Schema(json.dumps(inner), "AVRO"))
+    to_inner = [SchemaReference("Inner", "inner", 1)]
+    client.register_schema("outer", Schema(json.dumps(outer), "AVRO", to_inner))
+    rows = decoder_of(registry, "avro").rows_of(record(b"\0\0\0\0\2\2x\0"))
+    assert rows == [{"a.default": "x", "a.b": "A"}]
+
+
+@pytest.mark.parametrize("kind", ["avro", "protobuf"])
+@pytest.mark.parametrize("text", ['{"type": "Missing"}', "AAAA"])
+@pytest.mark.parametrize("references", [[], [{"name": "self", "subject": "self", "version": 1}]])
+def test_a_schema_that_does_not_parse_costs_only_its_own_records(registry, kind, text, references):
+    (good,) = encoded(kind, [ROW], client_of(registry))
+    registry.schemas.append({"schema": text, "schemaType": kind.upper(), "references": references})
+    registry.subjects["self"] = [number := len(registry.schemas)]
+    bad, before = number.to_bytes(5, "big") + good[5:], registry.requests
+    letters, rows = decoder_of(registry, kind).decode(list(map(record, [bad] * 20 + [good])))
+    reasons = [letter.reason.partition(" (")[0] for letter in letters.dead_letters]
+    assert reasons == [f"schema {number} cannot be parsed"] * 20
+    assert (rows.batch.to_records(), registry.requests - before < 5) == ([FLAT], True)
+
+
 FAULTS = [
     (None, None),
     (500, {"error_code": 50001, "message": "Error in the backend data store"}),

@@ -14,8 +14,8 @@ from driftsieve.topics.registry import Parse, SchemaSet
 def parser_for(schemas: SchemaSet, _: list[int] | None) -> Parse:
     named: dict[str, Any] = {}
     for text in schemas.references.values():
-        fastavro.parse_schema(json.loads(text), named)
-    schema = fastavro.parse_schema(json.loads(schemas.text), named)
+        fastavro.parse_schema(_load(text), named)
+    schema = fastavro.parse_schema(_load(schemas.text), named)
 
     def parse(body: bytes) -> Any:
         source = BytesIO(body)
@@ -26,3 +26,8 @@ def parser_for(schemas: SchemaSet, _: list[int] | None) -> Parse:
         return msgspec.to_builtins(record)
 
     return parse
+
+
+def _load(text: str) -> Any:
+    """Without its defaults, which only a reader's schema needs, and which are often mistyped."""
+    return json.loads(text, object_pairs_hook=lambda kv: {k: v for k, v in kv if k != "default"})

@@ -16,7 +16,7 @@ from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 from confluent_kafka.schema_registry.serde import SchemaId
 
-from driftsieve.errors import DriftsieveError, InputError
+from driftsieve.errors import DriftsieveError, InputError, printable
 from driftsieve.topics.connection import AccessError, BrokerError
 from driftsieve.topics.formats import SCHEMA_TYPES, WRONG_SETTINGS, Format, Registry
 from driftsieve.topics.json_records import parse_json
@@ -92,14 +92,16 @@ class Schemas:
         if kind == "json-schema":
             return parse_json
         schemas = SchemaSet(schema.schema_str or "", self._references(schema, form, {}))
+        # Each of the two libraries is slow to import, and a topic needs one.
+        module = import_module(f"driftsieve.topics.{kind}_records")
         try:
-            # Each of the two libraries is slow to import, and a topic needs one.
-            module = import_module(f"driftsieve.topics.{kind}_records")
             parse: Parse = module.parser_for(schemas, identity.message_indexes)
-        except InputError:
-            raise
-        except Exception as error:
-            raise RegistryError(f"cannot use schema {name} of {self._url}: {error!r}") from error
+        except InputError as error:
+            return partial(_refuse, str(error))
+        except Exception as error:  # A schema never changes, so waiting would not mend it.
+            reason = f"schema {name} cannot be parsed ({type(error).__name__}: {error})"
+            log.warning("%s; its records become dead letters", printable(reason))
+            return partial(_refuse, reason)
         return parse
 
     def _look_up(self, identity: SchemaId, form: str | None, timestamp: int) -> Schema | None:
@@ -138,7 +140,9 @@ class Schemas:
             if name not in found:
                 ask = partial(self._version, *place, form)
                 inner = self._ask(f"version {place[1]} of {place[0]}", ask)
+                found[name] = ""  # Ends a circle of references.
                 self._references(inner, form, found)
+                del found[name]
                 found[name] = inner.schema_str or ""
         return found
 
