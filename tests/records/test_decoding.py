@@ -1,5 +1,6 @@
 """JSON and Arrow: paths, limits, and that a record means the same whatever it is decoded with."""
 
+import itertools
 import json
 import random
 import uuid
@@ -51,6 +52,19 @@ def test_paths_choose_fields(kind, choice, expected):
     assert decoder.rows_of(records[0]) == [expected]
     for _ in range(2):  # The second time, JSON has a known shape.
         assert [each.batch.to_records() for each in decoder.decode(records)] == [[expected] * 60]
+
+
+def test_a_key_that_spells_a_path_is_chosen_as_the_nested_field_is():
+    nested = {"a": {"b": {"c": 1, "d": 2}, "bc": 3}, "ab": 4}
+    partly = {"a": {"b.c": 1, "b.d": 2, "bc": 3}, "ab": 4}
+    flat, paths = Choice().flat(nested), ["a", "a.b", "a.b.c", "ab"]
+    assert Choice(ignore=("a",)).flat(flat) == {"ab": 4}
+    for parts in itertools.product("nfi-", repeat=len(paths)):
+        choice = Choice(
+            *(tuple(p for p, its in zip(paths, parts, strict=True) if its == n) for n in "nfi")
+        )
+        assert choice.flat(flat) == choice.flat(partly) == choice.flat(nested), choice
+        assert list(filter(choice.keeps, flat)) == list(choice.flat(nested))
 
 
 ODD_VALUES = [
@@ -132,6 +146,32 @@ def test_odd_records_do_not_widen_the_batches_of_the_others_for_long():
     for _ in range(2):
         (last,) = decoder.decode(records_of([usual] * 100))
     assert list(last.batch.columns) == ["x", "label"]
+
+
+@pytest.mark.parametrize("strays", [1, 60])
+@pytest.mark.parametrize("choice", [Choice(), Choice(features=("x",))])
+def test_a_shape_from_stray_records_is_not_filled_for_a_large_fetch(choice, strays):
+    wide, usual = json.dumps({f"f{n}": n for n in range(1900)}).encode(), b'{"x":1}'
+    decoder = Decoder("json", choice)
+    list(decoder.decode(records_of([wide] * strays + [usual] * 4 + [usual] * (60 - strays))))
+    decoder._shape.decode = None  # It would make room for 1,901 fields in each record.
+    (decoded,) = decoder.decode(records_of([usual] * 2000))
+    assert (list(decoded.batch.columns), len(decoded.batch)) == (["x"], 2000)
+    assert not decoder._shape.is_too_wide_for([usual] * 500_000)
+
+
+def test_records_that_share_no_keys_give_no_shape():
+    values = [json.dumps({f"{row}-{n}": n for n in range(100)}).encode() for row in range(60)]
+    decoder = Decoder("json", Choice(features=("x",)))
+    assert sum(len(each.records) for each in decoder.decode(records_of(values))) == 60
+    assert decoder._shape is None
+
+
+def test_an_arrow_message_without_rows_holds_no_record():
+    empty = arrow_message(pa.table({"label": pa.array([], pa.int64())}))
+    parts = list(Decoder("arrow").decode(records_of([empty, GOOD, empty])))
+    assert [record.offset for each in parts for record in each.records] == [1, 1]
+    assert not any(each.dead_letters for each in parts)
 
 
 def test_every_arrow_type_is_a_number_a_text_or_a_path():

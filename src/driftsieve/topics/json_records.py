@@ -13,7 +13,11 @@ from driftsieve.streams.batch import Batch
 from driftsieve.topics.formats import WRONG_SETTINGS
 from driftsieve.topics.paths import Branch, Choice, Fields
 
+MOST_FILLED_CELLS = 200_000
+"""Of the cells that a batch makes up for fields that its records lack."""
+
 _SAMPLED_OBJECTS = 64
+_LEAST_CELL_BYTES = len('"a":1,')
 _SIGNATURES = {b"\x00\x00": "a Schema Registry's", b"\xff\xff\xff\xff": "Arrow"}
 _SCALAR = str | int | float | bool | None
 
@@ -51,6 +55,13 @@ class Shape:
             # A label or an id keeps its exact digits.
             slot.is_float = path not in choice.named and set() < slot.kinds <= {int, float}
         self.decode = msgspec.json.Decoder(root.annotation()).decode
+        self._width = root.width()
+
+    def is_too_wide_for(self, values: Sequence[bytes | None]) -> bool:
+        """Each value would get a cell for every key of the sample, however few it has room for."""
+        if (excess := self._width * len(values) - MOST_FILLED_CELLS) <= 0:
+            return False
+        return excess * _LEAST_CELL_BYTES > sum(map(len, filter(None, values)))
 
     def batch(self, decoded: list[Any]) -> Batch:
         columns: dict[str, Any] = {}
@@ -75,6 +86,10 @@ class _Slot:
             return Branch(self._members(), is_list=dict not in self.kinds)
         return None
 
+    def width(self) -> int:
+        """How many slots lie below it, chosen or not."""
+        return sum(1 + slot.width() for slot in (self._inner or {}).values())
+
     def annotation(self) -> Any:
         if self._inner is None:
             unread = dict if dict in self.kinds else list if list in self.kinds else None
@@ -92,7 +107,10 @@ class _Slot:
         if self.kinds != {dict}:
             raise ValueError("only objects have a shape")
         prefix, self._inner = self.attribute and f"{self.attribute}.", {}
-        for number, key in enumerate({key: None for value in self._values for key in value}):
+        keys = {key: None for value in self._values for key in value}
+        if len(keys) * len(self._values) - sum(map(len, self._values)) > MOST_FILLED_CELLS:
+            raise ValueError("the objects share too few of their keys")
+        for number, key in enumerate(keys):
             self._inner[key] = _Slot(f"{prefix}f{number}", [each.get(key) for each in self._values])
             yield key, self._inner[key]
         is_nested = any(slot._inner is not None for slot in self._inner.values())

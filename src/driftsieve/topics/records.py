@@ -12,7 +12,7 @@ from driftsieve.errors import InputError
 from driftsieve.streams.batch import MAX_COLUMNS, Batch
 from driftsieve.topics.arrow_records import batch_of, parse_arrow
 from driftsieve.topics.formats import SCHEMA_TYPES, Format
-from driftsieve.topics.json_records import Shape, parse_json
+from driftsieve.topics.json_records import MOST_FILLED_CELLS, Shape, parse_json
 from driftsieve.topics.paths import Choice, Fields
 from driftsieve.topics.reader import Record
 from driftsieve.topics.sender import LARGEST_VALUE
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 
 _LEAST_FOR_A_SHAPE = 50
 _JOINED_BYTES = 4 << 20
-_MOST_FILLED_CELLS = 200_000
-"""Of the cells that a batch makes up for fields that its records lack."""
 
 _key_of, _value_of, _headers_of = attrgetter("key"), attrgetter("value"), attrgetter("headers")
 
@@ -79,12 +77,13 @@ class Decoder:
         return parsed
 
     def _decode_shaped(self, records: Sequence[Record], shape: Shape) -> Decoded | None:
-        """None if a usable record has another shape."""
-        if not _are_small(records):
+        """None if a usable record has another shape, or most lack most of it."""
+        values: list[Any] = list(map(_value_of, records))
+        if shape.is_too_wide_for(values) or not _are_small(records):
             return None
         decoded: list[Any] = []
         kept, letters = list(records), list[DeadLetter]()
-        attempts = map(shape.decode, map(_value_of, records))
+        attempts = map(shape.decode, values)
         while True:
             try:
                 decoded += attempts  # Keeps those before a failure, and goes on after it.
@@ -192,7 +191,7 @@ def _batches(records: Sequence[Record], rows: list[Fields]) -> Iterator[Decoded]
     """One batch, halved for as long as a few records would add many columns to all the others."""
     columns = len(set(chain.from_iterable(rows)))
     filled = columns * len(rows) - sum(map(len, rows))
-    if (half := len(rows) // 2) and (columns > MAX_COLUMNS or filled > _MOST_FILLED_CELLS):
+    if (half := len(rows) // 2) and (columns > MAX_COLUMNS or filled > MOST_FILLED_CELLS):
         yield from _batches(records[:half], rows[:half])
         yield from _batches(records[half:], rows[half:])
     else:
