@@ -27,7 +27,8 @@ class Log:
         self.queued.append(Record(0, int(1000 * time.time()), key, value, []))
 
     def deliver(self, count=None):
-        self.records += self.queued[:count]
+        first = self.records[-1].offset + 1 if self.records else 0
+        self.records += [r._replace(offset=n) for n, r in enumerate(self.queued[:count], first)]
         del self.queued[:count]
 
     def backwards(self, topic, partition):
@@ -39,6 +40,9 @@ class Log:
 
     def load(self, committed=0):
         return CheckpointStore(self, "state", 0).load(self, committed)
+
+    def may_reset(self):
+        return CheckpointStore(self, "state", 0).claim_reset(self)
 
 
 def checkpoint(progress, snapshot=b"state"):
@@ -114,17 +118,39 @@ def test_a_change_to_any_byte_is_noticed_and_the_one_before_is_used():
         assert (found.checkpoint.progress, found.is_damaged, found.progress) == (1, True, 2)
 
 
-def test_leave_to_reset_is_used_up_by_a_checkpoint_and_lapses(monkeypatch):
+def test_leave_to_reset_outlasts_healthy_checkpoints_and_lapses(monkeypatch):
+    log, store = saved(1)
+    assert not log.may_reset()
+    store.allow_reset()
+    for progress in range(2, 9):
+        store.send(checkpoint(progress))
+        store.prune(progress)
+    log.deliver()
+    assert log.may_reset()
+    log.compact()
+    assert log.may_reset()
+    with monkeypatch.context() as later:
+        later.setattr(checkpoints, "RESET_SECONDS", -1)
+        assert not log.may_reset()
+
+
+@pytest.mark.parametrize("is_repeated", [False, True])
+def test_one_reset_is_used_once_even_if_the_new_checkpoint_is_lost(is_repeated):
     log, store = saved(1)
     store.allow_reset()
     log.deliver()
-    assert log.load().may_reset
-    with monkeypatch.context() as later:
-        later.setattr(checkpoints, "RESET_SECONDS", -1)
-        assert not log.load().may_reset
+    assert store.claim_reset(log)
+    if is_repeated:
+        store.allow_reset()
     store.send(checkpoint(2))
     log.deliver()
-    assert not log.load().may_reset
+    assert log.may_reset() == is_repeated
+    log.records.pop()
+    log.compact()
+    assert log.may_reset() == is_repeated
+    store.allow_reset()
+    log.deliver()
+    assert log.may_reset()
 
 
 def test_a_later_format_asks_for_an_upgrade():
@@ -140,11 +166,14 @@ def test_the_stored_example_opens():
         return Record(0, int(1000 * time.time()), key, (STORED / name).read_bytes(), [])
 
     key = (STORED / "key").read_bytes()
-    found = Log([record(key, "value"), record(b"reset", "reset")]).load(7260)
+    log = Log([record(key, "value"), record(b"reset", "reset")])
+    found = log.load(7260)
     stored = found.checkpoint
     assert (stored.watched, stored.first_partitions, stored.era) == ("m", 4, Era(1800000000, 12))
     assert stored.tasks == {"monitor": Saved(7250, 6800, b"a snapshot", "m")}
-    assert (found.may_reset, found.is_damaged) == (True, False)
+    assert (log.may_reset(), found.is_damaged) == (True, False)
+    log.records.append(record(b"reset-used/0", "reset"))
+    assert not log.may_reset()
     assert Mark.of(7250, (STORED / "commit").read_text()) == Mark(7250, 6800, 7260)
 
 

@@ -177,6 +177,17 @@ def test_changed_settings_stop_the_monitor_until_it_is_reset(site):
     assert any(verdicts[0]["id"].encode() in incident.value() for incident in incidents)
 
 
+def test_a_reset_waits_for_the_deploy_and_serves_only_one(site):
+    running = site.work(site.agent(count=1), 300)
+    site.reset(0)
+    site.work(site.work(running, 400), 500)
+    assert site.agent(count=1).positions()[site.topic, 0] == 500
+    deployed = site.work(site.agent(count=1, longest_burst=300), 600)
+    assert metric(deployed, "recoveries_total", by="reset") == 1
+    with pytest.raises(InputError, match="longest_burst was 300 and is now 400"):
+        site.agent(count=1)
+
+
 def test_another_topic_of_the_same_name_is_read_whole_after_a_reset(site):
     site.work(site.agent(), 500)
     with pytest.raises(InputError, match="it watched id, and this is other"):

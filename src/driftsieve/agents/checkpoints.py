@@ -25,7 +25,10 @@ CHECKPOINT_FORMAT = 2
 RESET_SECONDS = 3600
 """How long an operator's leave to start anew lasts."""
 
+_CLOCK_SKEW_SECONDS = 300
 _RESET_KEY = b"reset"
+_USED_RESET_KEY = b"reset-used/%d"
+"""With the offset of the reset."""
 _PART_KEY = re.compile(rb"checkpoint/(\d{1,18})/([0-9a-f]{8})/(\d{1,6})/(\d{1,6})")
 """Its progress, the checksum of the whole, this part's number, and how many there are."""
 _FORMAT_1_TASKS = (b"monitor", b"epsilon", b"incidents")
@@ -95,8 +98,6 @@ class Found(NamedTuple):
     """The furthest that is whole."""
     is_damaged: bool
     """Whether a further one is damaged or missing."""
-    may_reset: bool
-    """Whether an operator has just allowed the partition to start anew."""
     progress: int
     """The most that was seen or committed, whole or not."""
 
@@ -110,9 +111,14 @@ class CheckpointStore:
     partition: int
     _keys: set[bytes] = field(default_factory=set)
     _last_progress: int = 0
+    _claimed_reset: int | None = None
 
     def send(self, checkpoint: Checkpoint) -> None:
         """Call `prune` once the broker has it."""
+        if self._claimed_reset is not None:
+            # This goes first, so that no crash leaves the new state open to the same reset.
+            key, self._claimed_reset = _USED_RESET_KEY % self._claimed_reset, None
+            self.sender.send(self.topic, self.partition, Message().encode(), key)
         checkpoint.older_keys = sorted(self._keys)
         value = msgspec.msgpack.encode(checkpoint)
         starts = range(0, len(value), LARGEST_VALUE)
@@ -134,23 +140,41 @@ class CheckpointStore:
     def allow_reset(self) -> None:
         self.sender.send(self.topic, self.partition, Message().encode(), _RESET_KEY)
 
+    def claim_reset(self, reader: Reader) -> bool:
+        """Whether an operator's leave to start anew stands. The next checkpoint then uses it up.
+
+        It may lie behind an hour of checkpoints, so ask only if the partition cannot resume.
+        """
+        if self._claimed_reset is None:
+            since = time.time() - RESET_SECONDS
+            later_keys: set[bytes | None] = set()
+            for record in reader.backwards(self.topic, self.partition):
+                written = record.timestamp / 1000
+                if record.key == _RESET_KEY:
+                    is_unused = _USED_RESET_KEY % record.offset not in later_keys
+                    if record.value is not None and written > since and is_unused:
+                        self._claimed_reset = record.offset
+                    break
+                if written < since - _CLOCK_SKEW_SECONDS:
+                    break
+                later_keys.add(record.key)
+        return self._claimed_reset is not None
+
     def load(self, reader: Reader, committed: int = 0) -> Found:
         """Look back as far as a whole checkpoint with the progress that was committed."""
         parts: dict[tuple[int, int, int], dict[int, bytes]] = defaultdict(dict)
         seen: set[bytes] = set()
-        best, best_value, damaged, may_reset, is_format_1 = -1, b"", -1, False, False
+        best, best_value, damaged, is_format_1 = -1, b"", -1, False
         for record in reader.backwards(self.topic, self.partition):
             if (key := record.key or b"") in seen:
                 continue
             seen.add(key)
             if record.value is None:
                 continue
-            if key == _RESET_KEY and not parts:
-                may_reset = time.time() < record.timestamp / 1000 + RESET_SECONDS
-            elif key in _FORMAT_1_TASKS and not (parts or committed):
+            if key in _FORMAT_1_TASKS and not (parts or committed):
                 is_format_1 = True
                 break
-            elif named := _PART_KEY.fullmatch(key):
+            if named := _PART_KEY.fullmatch(key):
                 self._keys.add(key)
                 progress, checksum, count = int(named[1]), int(named[2], 16), int(named[4])
                 found = parts[progress, checksum, count]
@@ -164,15 +188,15 @@ class CheckpointStore:
                 if best >= committed:
                     break
         if is_format_1:
-            return self._load_format_1(reader, may_reset)
+            return self._load_format_1(reader)
         furthest = max([committed, *(progress for progress, _, _ in parts)])
         if best < 0:
-            return Found(None, damaged >= 0 or committed > 0, may_reset, furthest)
+            return Found(None, damaged >= 0 or committed > 0, furthest)
         checkpoint, self._last_progress = Checkpoint.decode(best_value), best
         self._keys.update(checkpoint.older_keys)
-        return Found(checkpoint, best < max(damaged, committed), may_reset, furthest)
+        return Found(checkpoint, best < max(damaged, committed), furthest)
 
-    def _load_format_1(self, reader: Reader, may_reset: bool) -> Found:
+    def _load_format_1(self, reader: Reader) -> Found:
         checkpoint = Checkpoint(watched="", tasks={})
         try:
             for key in _FORMAT_1_TASKS[: None if self.partition == 0 else -1]:
@@ -183,5 +207,5 @@ class CheckpointStore:
                     saved = Saved(head.next_offset, head.next_offset, snapshot)
                     checkpoint.tasks[key.decode()] = saved
         except InputError:
-            return Found(None, True, may_reset, 0)
-        return Found(checkpoint, False, may_reset, 0)
+            return Found(None, True, 0)
+        return Found(checkpoint, False, 0)

@@ -101,7 +101,7 @@ class Crew:
                 assert saved is not None
                 is_same_log = saved.topic in ("", job.topic)
                 reached = min(saved.next_offset, retained.stop) if is_same_log else 0
-                self._reset(found, error, reached, is_new_era=isinstance(task, MonitorTask))
+                self._reset(reader, error, reached, is_new_era=isinstance(task, MonitorTask))
                 is_restored, start = False, saved.oldest if is_same_log else None
             if saved and is_restored:
                 start = saved.next_offset
@@ -125,12 +125,12 @@ class Crew:
             if not (found.is_damaged or any(mark.offset for mark in committed.values())):
                 return {}, {}
             reached = committed.get(self._jobs()[0].topic, Mark(0, 0)).offset
-            self._reset(found, HaltError("its checkpoints are damaged or gone"), reached)
+            self._reset(reader, HaltError("its checkpoints are damaged or gone"), reached)
             return {}, {topic: mark.oldest for topic, mark in committed.items()}
         self._era = checkpoint.era
         if checkpoint.watched != site.topic_identity:
             cause = f"it watched {checkpoint.watched}, and this is {site.topic_identity}"
-            self._reset(found, InputError(cause), earlier_offsets=0)
+            self._reset(reader, InputError(cause), earlier_offsets=0)
             # What was answered or reported about the other topic must not be read again.
             ours = [job.topic for job in self._jobs() if not job.is_users]
             return {}, {topic: reader.extent(topic, self.partition).stop for topic in ours}
@@ -145,10 +145,10 @@ class Crew:
         return checkpoint.tasks, {}
 
     def _reset(
-        self, found: Found, cause: InputError, earlier_offsets: int, is_new_era: bool = True
+        self, reader: Reader, cause: InputError, earlier_offsets: int, is_new_era: bool = True
     ) -> None:
         """Only an operator can let state go."""
-        if not found.may_reset:
+        if not self.store.claim_reset(reader):
             raise cause
         place = self.site.watch.topic, self.partition
         log.warning("%s partition %d: starting afresh, as `reset` allows: %s", *place, cause)
