@@ -12,7 +12,7 @@ from streams.stream_helpers import meanings, reference_meaning, seeded, spelt_ou
 
 from driftsieve.errors import InputError
 from driftsieve.streams.batch import Batch, concat, rebatch
-from driftsieve.streams.cells import read_classes, read_names
+from driftsieve.streams.cells import read_classes, read_names, read_versions
 
 WORDS = ["", " ", "?", "NA", "n/a", "#N/A", "null", "None", "nan", "-inf", "Infinity", "TRUE"]
 WORDS += ["false", "007", "1e999", "0x1F", "1_000", "1,5", " 2 ", "\N{MINUS SIGN}3", "Zürich"]
@@ -97,6 +97,18 @@ def test_classes_ignore_spelling_and_case():
 def test_names_keep_case_and_leading_zeros():
     column = column_of([7, "7.0", "007", "Eu", "NA", "", "?", None, float("nan")])
     assert spelt_out(read_names(column)) == ["7", "7", "007", "Eu", "NA", None, None, None, None]
+
+
+@pytest.mark.parametrize("read", [read_names, read_versions])
+def test_a_name_does_not_depend_on_its_neighbours(read):
+    names = [(True, "true"), (np.False_, "false"), (-0.0, "0"), (1, "1"), (1.5, "1.5"), ("a", "a")]
+    names += [(1e15, str(10**15)), (2**53 + 1, str(2**53 + 1)), (None, None)]
+    for first, its_name in names:
+        for second, other_name in names:
+            parts = [Batch.of({"a": [first]}), Batch.of({"a": [second]})]
+            together = [first, second], pd.Series([first, second], dtype=object)
+            for column in (*map(column_of, together), concat(parts).column("a")):
+                assert spelt_out(read(column)) == [its_name, other_name], (first, second)
 
 
 def test_frames_tables_arrays_and_records_give_the_same_batch():

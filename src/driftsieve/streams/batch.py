@@ -17,6 +17,8 @@ MAX_COLUMNS = 2000
 _OTHER_STRINGS = (pa.string_view(), pa.large_string(), pa.binary(), pa.large_binary())
 # How Python, numpy and pandas print an absent value.
 _ABSENT = ("None", "nan", "<NA>", "NaT")
+_TRUTHS = frozenset((bool, np.bool_))
+_OBJECTS = np.dtype(object)
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,9 +151,18 @@ def _inferred(name: str, values: Any) -> pa.Array:
         try:
             array = pa.array(values, from_pandas=True)
         except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+            array = None
+        if array is None or _hides_truths(array, values):
             # Arrow has no type for numbers among texts, but their spellings mean the same.
             array = pa.array([_spelling(name, value) for value in values], pa.string())
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _hides_truths(array: pa.Array, values: Any) -> bool:
+    """Arrow makes 1.0 of True among floats, which as a source or version is another name."""
+    holds_objects = getattr(values, "dtype", _OBJECTS) is _OBJECTS
+    is_number = pa.types.is_floating(array.type) or pa.types.is_integer(array.type)
+    return is_number and holds_objects and not _TRUTHS.isdisjoint(map(type, values))
 
 
 def _plain(name: str, array: pa.Array) -> pa.Array:
@@ -182,7 +193,7 @@ def _spelling(name: str, value: object) -> str | None:
     if isinstance(value, str):
         return value
     spelt = str(value)
-    return None if spelt in _ABSENT else spelt.lower() if isinstance(value, bool) else spelt
+    return None if spelt in _ABSENT else spelt.lower() if type(value) in _TRUTHS else spelt
 
 
 def _not_flat(name: str) -> InputError:

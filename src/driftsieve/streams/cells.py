@@ -109,7 +109,7 @@ def _read_names(column: pa.Array, name_of: Callable[[str], str]) -> Texts:
 
 
 def _version(word: str) -> str:
-    number = json_value(word)
+    number = -0.0 if word == "-0" else json_value(word)
     # A number reaches a column of texts as Python prints it, or as Arrow does.
     if isinstance(number, float) and word in (
         str(number),
