@@ -53,6 +53,7 @@ class Crew:
         for topic, member in self.members.items():
             task, offset = member.task, member.next_offset
             oldest = offset if task.oldest_held is None else task.oldest_held
+            task.note_delivered()
             tasks[task.KEY.decode()] = Saved(offset, oldest, task.snapshot(), topic)
             self.marks[topic] = Mark(offset, oldest, progress)
         checkpoint = Checkpoint(
@@ -94,7 +95,7 @@ class Crew:
             retained, task = reader.extent(job.topic, self.partition), self._new_task(job)
             saved, start = tasks.get(task.KEY.decode()), starts.get(job.topic)
             if saved and isinstance(task, EpsilonTask) and self._era != era:
-                saved, start = None, saved.next_offset
+                start, saved = saved.next_offset, None
             try:
                 is_restored = saved is not None and _restore(job, task, saved, retained, reader)
             except InputError as error:
@@ -109,6 +110,9 @@ class Crew:
             elif saved:
                 task.close()
                 task = self._new_task(job)
+            if not is_restored:
+                is_reset = start is not None
+                task.begin(saved.snapshot if saved and is_reset else None, is_reset, reader)
             task.outbox.era = self._era
             self._enlist(job, task, start, retained, "resuming" if is_restored else "starting")
         if is_as_saved and self.saved_progress and self.marks.keys() == self.members.keys():
