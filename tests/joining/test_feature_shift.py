@@ -70,6 +70,18 @@ def test_batching_and_snapshots_change_nothing():
     assert shifts == shifts_in(columns)
 
 
+@pytest.mark.parametrize("rows_a_batch", [37, 7000])
+def test_stray_first_records_do_not_take_the_room_of_the_real_features(rows_a_batch):
+    detector, values = FeatureShift(), np.random.default_rng(0).normal(size=7000)
+    for record in range(2):
+        detector.update(Batch.from_records([{f"odd{record}_{n}": 1 for n in range(1300)}]))
+    values[5000:] += 3
+    batch, starts = Batch.of({"x": values}), range(0, 7000, rows_a_batch)
+    shifts = [s for at in starts for s in detector.update(batch.slice(at, at + rows_a_batch))]
+    assert [(shift.row, shift.features) for shift in shifts] == [(5999, ("x",))]
+    assert list(detector.encoder.fields) == ["x"]
+
+
 def test_records_without_features():
     assert FeatureShift().update(Batch({}, 5000)) == []
 

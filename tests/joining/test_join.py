@@ -10,6 +10,7 @@ from support.late_labels import Joiner, Topics, late_watch
 from support.registry import loopback_registry
 
 from driftsieve.agents import join_task
+from driftsieve.agents.decoding import decoder_for
 from driftsieve.errors import InputError
 from driftsieve.topics.formats import Registry
 
@@ -220,17 +221,36 @@ def test_only_limits_may_change_once_a_row_has_been_joined():
         task.restore(saved[1], topics)
 
 
-def test_a_join_that_is_reset_starts_at_the_oldest_row_that_waited():
+def test_what_retention_took_unread_is_lost_too():
     topics = Topics()
-    topics.add("records", *records(range(4)))
-    topics.add("labels", *labels([0, 1]))
-    old = Joiner(topics, late_watch()).settle()
-    topics.add("labels", *labels([2, 3]))
-    old.task.plan(topics.now)
-    new = Joiner(topics, late_watch())
-    new.offset = old.offset
-    new.settle()
-    assert ids_in(topics) == [0, 1, 2, 3]
+    topics.add("labels", *labels(range(3)))
+    saved = Joiner(topics, late_watch()).settle().save()
+    topics.add("labels", *labels(range(3, 10)))
+    topics.deleted_before["labels", 0] = 8
+    topics.longest_fetch, fetch = 100, topics.fetch
+
+    def fetch_past_the_gap(place, offsets):
+        """A consumer finds the gap once, whatever was asked for."""
+        found = fetch(place, offsets)
+        topics.note_lost = lambda *_: None
+        return found
+
+    topics.fetch = fetch_past_the_gap
+    joiner = Joiner(topics, late_watch(), saved).settle()
+    assert joiner.counts()["label deleted"] == 8
+    lost = joiner.metrics.registry.get_sample_value
+    assert lost("driftsieve_lost_records_total", {"monitor": "records"}) == 8
+
+
+@pytest.mark.parametrize("features", [(), ("x",)])
+def test_a_labels_fields_are_features_unless_ignored(features):
+    watch = late_watch({"features": features, "ignore": ("at", "by")}, fields=("z", "at", "by.id"))
+    topics = Topics()
+    topics.add("records", *records([1]))
+    topics.add("labels", {"id": 1, "label": 1, "z": 3, "at": 4, "by": {"id": 5}})
+    Joiner(topics, watch).settle()
+    (decoded,) = decoder_for(watch.of_joined_rows, topics.patience).decode(topics.of("joined"))
+    assert set(decoded.batch.columns) == {"id", "label", "x", "z"}
 
 
 @pytest.mark.parametrize(

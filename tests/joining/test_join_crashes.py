@@ -187,3 +187,13 @@ def test_the_stored_example_carries_on():
     (event,) = topics.of("events")
     assert event.key == b"records:0:5:alarm:FeatureShift:4999.4999"
     assert monitor.task._monitor.position == 5
+
+
+def test_a_join_that_is_reset_begins_at_the_stored_bookmark():
+    topics = topics_of_the_stored_example()
+    topics.send("driftsieve.records.join-steps", 0, (STORED / "bookmark").read_bytes(), b"bookmark")
+    topics.add("labels", {"id": 2, "label": 0})
+    joiner = Joiner(topics, late_watch())
+    joiner.task.begin(None, True, topics)
+    joiner.settle()
+    assert [row["id"] for row in topics.joined()] == [2, 3]

@@ -22,7 +22,7 @@ def late_watch(watch=None, **labels):
 class Topics:
     """Stands in for a `Sender` and a `Reader`. Fetches are cut at random."""
 
-    identity = "records and labels"
+    identities = ("records", "labels")
 
     def __init__(self, records=1, labels=1, seed=0):
         self.counts, self.rng = {"records": records, "labels": labels}, random.Random(seed)
@@ -43,6 +43,16 @@ class Topics:
     def pick(self, topic, partition, offsets):
         return {offset: self.logs[topic, partition][offset] for offset in offsets}
 
+    def extent(self, topic, partition):
+        return range(self.deleted_before[topic, partition], len(self.logs[topic, partition]))
+
+    def backwards(self, topic, partition):
+        return reversed(self.logs[topic, partition])
+
+    def open_inputs(self, sender, topics, note_lost):
+        self.note_lost = note_lost
+        return self
+
     def label_partitions(self):
         return self.counts["labels"]
 
@@ -56,8 +66,11 @@ class Topics:
         pass
 
     def fetch(self, place, offsets):
-        stop = min(offsets.stop, offsets.start + self.rng.randint(1, self.longest_fetch))
-        return self.logs[place][max(offsets.start, self.deleted_before[place]) : stop], stop
+        start = max(offsets.start, self.deleted_before[place])
+        if start > offsets.start:
+            self.note_lost(*place, range(offsets.start, start))
+        stop = min(offsets.stop, start + self.rng.randint(1, self.longest_fetch))
+        return self.logs[place][start:stop], stop
 
     def close(self):
         pass
@@ -71,7 +84,9 @@ class Topics:
         for record in self.of(Role.JOINED, partition):
             if number := dict(record.headers).get(NUMBER_HEADER):
                 assert first.setdefault(number, record.value) == record.value
-        assert list(first) == sorted(first)
+        for writer in {number.partition(b":")[0] for number in first}:
+            numbers = [number for number in first if number.startswith(writer)]
+            assert numbers == sorted(numbers)
         return [json.loads(value) for value in first.values()]
 
     def dead_letters(self):
@@ -111,7 +126,7 @@ class Runner:
 class Joiner(Runner):
     def __init__(self, topics, watch, saved=None, partition=0):
         def new_task(outbox):
-            return JoinTask(outbox, watch, topics.counts["records"], lambda *_: topics)
+            return JoinTask(outbox, watch, topics.counts["records"], topics.open_inputs)
 
         super().__init__(topics, new_task, topics.of(Role.JOIN_STEPS, partition), partition, saved)
 

@@ -25,8 +25,7 @@ def decoder_for(
 
 
 def choice_of(watch: Watch, also: tuple[str, ...] = ()) -> Choice:
-    named = tuple(name for name in watch.non_features if name not in watch.ignore)
-    return Choice(named + also, watch.features, watch.ignore)
+    return Choice(watch.named + also, watch.features, watch.ignore)
 
 
 @lru_cache(maxsize=64)

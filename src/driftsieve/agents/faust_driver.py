@@ -27,8 +27,8 @@ from driftsieve.agents import fetches
 from driftsieve.agents.assignment import owners
 from driftsieve.agents.checkpoints import Mark
 from driftsieve.agents.credentials import faust_credentials
-from driftsieve.agents.partitions import Place
 from driftsieve.topics.connection import AccessError, Connection
+from driftsieve.topics.names import Place
 
 SESSION_SECONDS = 6.0
 """How long a silent agent keeps its partitions. It is the least that brokers allow by default."""

@@ -26,19 +26,20 @@ class JoinInputs(Lanes):
         for _ in patience.attempts(f"look up {topics[1]}"):
             with suppress(BrokerError):
                 self._cluster = Cluster(connection)
-                self.identity, self._label_partitions = self._look()
+                self.identities, self._label_partitions = self._look()
                 break
 
     def label_partitions(self) -> int:
         """It also notices a topic that was deleted and made again."""
         if time.monotonic() > self._looked_at + _LOOK_AGAIN_SECONDS:
             with suppress(BrokerError):
-                identity, self._label_partitions = self._look()
-                if identity != self.identity:
-                    raise InputError(f"it joined {self.identity}, and these are now {identity}")
+                identities, self._label_partitions = self._look()
+                if identities != self.identities:
+                    old, new = " and ".join(self.identities), " and ".join(identities)
+                    raise InputError(f"it joined {old}, and these are now {new}")
         return self._label_partitions
 
-    def _look(self) -> tuple[str, int]:
+    def _look(self) -> tuple[list[str], int]:
         self._looked_at = time.monotonic()
-        names = (self._cluster.identity(topic, seconds=2) for topic in self._topics)
-        return " and ".join(names), self._cluster.partitions(self._topics[1])
+        names = [self._cluster.identity(topic, seconds=2) for topic in self._topics]
+        return names, self._cluster.partitions(self._topics[1])

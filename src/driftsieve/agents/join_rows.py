@@ -40,8 +40,7 @@ class RowMaker:
         self._small_label_of = lru_cache(maxsize=256, typed=True)(self._label_of)
         self._is_json = watch.format == "json"
         # A JSON record is passed on as it is, so only its id is needed.
-        named = tuple(name for name in watch.non_features if name not in watch.ignore)
-        choice = None if self._is_json else Choice(named, watch.features)
+        choice = None if self._is_json else Choice(watch.named, watch.features)
         self._records = _Picker(watch, patience, watch.format, (record_id,), choice)
         kind = labels.format or watch.format
         self._labels = _Picker(watch, patience, kind, (label_id, *self._taken))

@@ -6,27 +6,38 @@
    again under the same numbers, and the monitor drops those.
 """
 
+import hashlib
 import logging
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
-from typing import get_args
+from typing import TypeVar, get_args
 
 import msgspec
+from msgspec.structs import replace
 
+from driftsieve.agents.join_bookmarks import (
+    BOOKMARK_KEY,
+    Bookmark,
+    Needed,
+    furthest,
+    last_bookmarks,
+)
 from driftsieve.agents.join_inputs import JoinInputs
 from driftsieve.agents.join_rows import RowMaker
 from driftsieve.agents.join_settings import LateLabels
 from driftsieve.agents.outbox import Outbox, users_headers
 from driftsieve.agents.settings import Watch
+from driftsieve.agents.site import log_lost
 from driftsieve.agents.tasks import Task, messages_in
 from driftsieve.errors import InputError
-from driftsieve.joining.join import Join, JoinState, Kind, Outcome, Result, Side, Step
-from driftsieve.joining.rows import Row
+from driftsieve.joining.join import Join, JoinState, Kind, Outcome, Result, Side, Step, StoredSide
+from driftsieve.joining.rows import PART_BITS, Row
 from driftsieve.joining.window import Limits
 from driftsieve.monitor.snapshots import decode_snapshot, encode_snapshot
 from driftsieve.topics.messages import Message
-from driftsieve.topics.names import Role
+from driftsieve.topics.names import Place, Role
 from driftsieve.topics.reader import Reader, Record
 from driftsieve.topics.records import DeadLetter
 
@@ -36,6 +47,8 @@ STEP_ROWS = 10_000
 _KINDS: tuple[Kind, ...] = get_args(Kind)
 _STEP_SECONDS = 0.15
 _RESEND_SECONDS = 2.0
+
+_Value = TypeVar("_Value")
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +65,8 @@ class _State(msgspec.Struct):
     settings: dict[str, str]
     has_joined: bool
     join: JoinState
+    writer: bytes
+    needed: Needed
 
 
 class JoinTask(Task):
@@ -76,7 +91,10 @@ class JoinTask(Task):
         )
         self._limits = _limits(watch.labels)
         self._join = self._new_join(JoinState())
-        self._has_joined = self._is_restoring = False
+        self._identity = " and ".join(self._inputs.identities)
+        self._has_joined, self._writer = False, b""
+        self._bookmarked: Needed = {}
+        self._read_before: dict[Place, int] = {}
         self._looked_at, self._awaited_until = 0.0, 0.0
         self._letter_boxes: dict[int, Outbox] = {}
         metrics = outbox.metrics
@@ -108,7 +126,7 @@ class JoinTask(Task):
         )
         if is_needed := has_news or self._join.is_due(now, self._limits):
             step = Step(records, labels, now, self._limits, STEP_ROWS)
-            value = StepMessage(inputs=self._inputs.identity, step=step).encode()
+            value = StepMessage(inputs=self._identity, step=step).encode()
             outbox = self.outbox
             outbox.sender.send(outbox.topics[Role.JOIN_STEPS], outbox.partition, value)
             self._awaited_until = self._looked_at + _RESEND_SECONDS
@@ -116,12 +134,10 @@ class JoinTask(Task):
 
     def process(self, records: Sequence[Record]) -> None:
         for record in records:
-            for message in messages_in([record], StepMessage):
-                if message.inputs == self._inputs.identity:
-                    step = message.step
-                    for kind, extents in zip(_KINDS, (step.records, step.labels), strict=True):
-                        self._prepare(kind, {lane: first for lane, (first, _) in extents.items()})
-                    self._write(record.offset, self._join.step(step))
+            if record.key != BOOKMARK_KEY:
+                for message in messages_in([record], StepMessage):
+                    if message.inputs == self._identity:
+                        self._carry_out(record.offset, message.step)
         self._awaited_until = 0.0
         if self._join.is_behind:
             self._looked_at = 0.0
@@ -131,7 +147,31 @@ class JoinTask(Task):
             self._backlog.labels(*labels).set(side.backlog)
 
     def snapshot(self) -> bytes:
-        return encode_snapshot(_State(self._settings(), self._has_joined, self._join.state()))
+        join, needed = self._join.state(), self._needed()
+        return encode_snapshot(
+            _State(self._settings(), self._has_joined, join, self._writer, needed)
+        )
+
+    def note_delivered(self) -> None:
+        if (needed := self._needed()) != self._bookmarked:
+            self._bookmarked, outbox = needed, self.outbox
+            value = Bookmark(needed=needed).encode()
+            outbox.sender.send(
+                outbox.topics[Role.JOIN_STEPS], outbox.partition, value, BOOKMARK_KEY
+            )
+
+    def begin(self, discarded: bytes | None, is_reset: bool, reader: Reader) -> None:
+        own = self.outbox.partition
+        partitions = {0, own} if self._labels.co_partitioned else set(range(self._partitions))
+        if not is_reset:
+            partitions.remove(own)  # It will repeat its steps, and must begin as it did then.
+        bookmarks = list(last_bookmarks(reader, self.outbox.topics[Role.JOIN_STEPS], partitions))
+        with suppress(InputError):
+            bookmarks += [decode_snapshot(discarded, _State).needed] if discarded else []
+        self._bookmarked = needed = furthest(bookmarks, self._inputs.identities)
+        self._has_joined = is_reset and any(needed.values())
+        records, labels = (StoredSide.starting_at(self._own(each)) for each in needed.values())
+        self._take_up(JoinState(records, labels))
 
     def restore(self, snapshot: bytes, reader: Reader) -> bool:
         state = decode_snapshot(snapshot, _State)
@@ -140,18 +180,16 @@ class JoinTask(Task):
                 if not state.has_joined:
                     return False  # A mistyped field is being put right.
                 raise InputError(f"the join's {name} was {stored} and is now {value}")
-        self._is_restoring, self._has_joined = True, state.has_joined
-        self._prepare("record", state.join.records.first_offsets())
-        self._prepare("label", state.join.labels.first_offsets())
-        self._join = self._new_join(state.join)
-        self._is_restoring = False
+        self._has_joined, self._writer = state.has_joined, state.writer
+        self._bookmarked = state.needed
+        self._take_up(state.join)
         for side in self._sides:
             if side.lost:
                 topic = self._topics[side.kind]
                 log.error(
                     "%s: %d rows were deleted while they waited to be joined", topic, side.lost
                 )
-                self._count(side.kind, "deleted", side.lost)
+                self._count_deleted(side.kind, side.lost)
         return True
 
     def close(self) -> None:
@@ -168,13 +206,43 @@ class JoinTask(Task):
         """Those under which the remembered rows would be read as other rows."""
         watch, labels = self._watch, self._labels
         return {
-            "input": self._inputs.identity,
+            "input": self._identity,
             "id": repr((watch.id, labels.id or watch.id)),
             "label": repr(watch.label),
             "format": repr((watch.format, labels.format or watch.format)),
             "fields": repr(sorted(labels.fields)),
             "co_partitioned": repr(labels.co_partitioned),
         }
+
+    def _needed(self) -> Needed:
+        """With what it inherited for other partitions, whose joins may not have begun yet."""
+        identities = self._inputs.identities
+        own = {name: side.needed_from() for name, side in zip(identities, self._sides, strict=True)}
+        return furthest([self._bookmarked, own], identities)
+
+    def _own(self, by_lane: dict[int, _Value]) -> dict[int, _Value]:
+        if not self._labels.co_partitioned:
+            return by_lane
+        return {lane: each for lane, each in by_lane.items() if lane == self.outbox.partition}
+
+    def _take_up(self, state: JoinState) -> None:
+        for kind, side in zip(_KINDS, (state.records, state.labels), strict=True):
+            self._prepare(kind, side.first_offsets())
+            for lane, place in side.next_places.items():
+                self._read_before[self._topics[kind], lane] = place >> PART_BITS
+        self._join = self._new_join(state)
+
+    def _carry_out(self, offset: int, step: Step) -> None:
+        # It may have been written before the topics were declared co-partitioned.
+        step = replace(step, records=self._own(step.records), labels=self._own(step.labels))
+        if not self._writer:
+            # Only joins that begin alike write the same rows, so only they may share numbers.
+            start = self.outbox.partition, self._settings(), self._join.state(), offset, step
+            described = msgspec.msgpack.encode(start)
+            self._writer = hashlib.blake2b(described, digest_size=6).hexdigest().encode()
+        for kind, extents in zip(_KINDS, (step.records, step.labels), strict=True):
+            self._prepare(kind, {lane: first for lane, (first, _) in extents.items()})
+        self._write(offset, self._join.step(step))
 
     def _new_join(self, state: JoinState) -> Join:
         return Join(partial(self._fetch, "record"), partial(self._fetch, "label"), state)
@@ -190,9 +258,7 @@ class JoinTask(Task):
     def _extents(self, side: Side) -> dict[int, tuple[int, int]] | None:
         topic = self._topics[side.kind]
         count = self._partitions if side.kind == "record" else self._inputs.label_partitions()
-        lanes = range(count)
-        if self._labels.co_partitioned:
-            lanes = lanes[self.outbox.partition :][:1]
+        lanes = self._own(dict.fromkeys(range(count)))
         firsts = side.needed_from()
         ends = self._inputs.ends((topic, lane) for lane in lanes)
         starts = self._inputs.starts((topic, lane) for lane in lanes if lane not in firsts)
@@ -205,7 +271,7 @@ class JoinTask(Task):
 
     def _write(self, step: int, result: Result) -> None:
         send, topic = self.outbox.sender.send, self.outbox.topics[Role.JOINED]
-        joined, number = self._maker.joined, b"%012d-%%08d" % step
+        joined, number = self._maker.joined, b"%b:%012d-%%08d" % (self._writer, step)
         for index, (record, label) in enumerate(result.joined):
             headers = users_headers(_message(record)) if record.headers else []
             headers.append((NUMBER_HEADER, number % index))
@@ -223,14 +289,15 @@ class JoinTask(Task):
             self._count(kind, outcome, count)
 
     def _note_lost(self, topic: str, partition: int, offsets: range) -> None:
-        if not self._is_restoring:  # Then the join knows better which of them mattered.
-            ends = offsets[0], offsets[-1]
-            log.error(
-                "%s partition %d: offsets %d to %d were deleted unjoined", topic, partition, *ends
-            )
-            self._count(
-                "record" if topic == self._watch.topic else "label", "deleted", len(offsets)
-            )
+        # Of those that were read before a restart, the join knows better which mattered.
+        first = max(offsets.start, self._read_before.get((topic, partition), 0))
+        if unread := range(first, offsets.stop):
+            log_lost(topic, partition, unread)
+            self._count_deleted("record" if topic == self._watch.topic else "label", len(unread))
+
+    def _count_deleted(self, kind: Kind, rows: int) -> None:
+        self._count(kind, "deleted", rows)
+        self.outbox.metrics.note_lost(rows)
 
     def _count(self, kind: Kind, outcome: Outcome, rows: int) -> None:
         self._counts.labels(self.outbox.metrics.monitor, kind, outcome).inc(rows)

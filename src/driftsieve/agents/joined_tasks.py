@@ -24,6 +24,8 @@ from driftsieve.topics.records import DeadLetter
 SHIFT_HEADER = "driftsieve-shift"
 
 _LONGEST_NAME = 1000
+_MOST_WRITERS = 32
+"""Each reset of a join makes a new one."""
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +80,7 @@ class FeatureTask(Task):
 
 class _JoinedState(msgspec.Struct):
     joined_monitor: bytes
-    last_number: bytes
+    last_numbers: list[tuple[bytes, bytes]]
     last_shift: tuple[int, int]
 
 
@@ -87,7 +89,9 @@ class JoinedMonitorTask(MonitorTask):
 
     def __init__(self, outbox: Outbox, watch: Watch) -> None:
         super().__init__(outbox, watch.of_joined_rows)
-        self._last_number, self._last_shift = b"", (-1, -1)
+        self._last_numbers: dict[bytes, bytes] = {}
+        """By writer, since the numbers of two joins have nothing to do with each other."""
+        self._last_shift = -1, -1
         self._repeats = outbox.metrics.counter(
             "join_rewritten_rows", "Joined rows that were written again, and passed over."
         ).labels(outbox.metrics.monitor)
@@ -98,11 +102,15 @@ class JoinedMonitorTask(MonitorTask):
 
     def process(self, records: Sequence[Record]) -> None:
         rows: list[Record] = []
+        last_numbers = self._last_numbers
         for record in records:
             name, number = record.headers[-1] if record.headers else ("", None)
             if name == NUMBER_HEADER and number:
-                if number > self._last_number:
-                    self._last_number = number
+                writer = number.partition(b":")[0]
+                if number > last_numbers.get(writer, b""):
+                    last_numbers[writer] = number
+                    if len(last_numbers) > _MOST_WRITERS:
+                        del last_numbers[next(iter(last_numbers))]
                     rows.append(record)
                 else:
                     self._repeats.inc()
@@ -116,7 +124,7 @@ class JoinedMonitorTask(MonitorTask):
         super().process(rows)
 
     def snapshot(self) -> bytes:
-        state = _JoinedState(super().snapshot(), self._last_number, self._last_shift)
+        state = _JoinedState(super().snapshot(), list(self._last_numbers.items()), self._last_shift)
         return encode_snapshot(state)
 
     def restore(self, snapshot: bytes, reader: Reader) -> bool:
@@ -124,7 +132,7 @@ class JoinedMonitorTask(MonitorTask):
             state = decode_snapshot(snapshot, _JoinedState)
         except InputError as error:
             raise InputError(f"{error}; did it run without late labels before?") from error
-        self._last_number, self._last_shift = state.last_number, state.last_shift
+        self._last_numbers, self._last_shift = dict(state.last_numbers), state.last_shift
         return super().restore(state.joined_monitor, reader)
 
     def _announce(self, record: Record) -> None:

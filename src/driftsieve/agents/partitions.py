@@ -10,10 +10,8 @@ from driftsieve.agents.checkpoints import Mark
 from driftsieve.agents.crew import Crew, HaltError, Member
 from driftsieve.agents.jobs import jobs_of
 from driftsieve.agents.site import Site
-from driftsieve.topics.names import Role
+from driftsieve.topics.names import Place, Role
 from driftsieve.topics.reader import Reader, Record
-
-Place = tuple[str, int]
 
 _LEAST_A_READER = 4
 _MOST_READERS = 8

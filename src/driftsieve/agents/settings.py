@@ -61,10 +61,19 @@ class Watch(MonitorSettings, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         return (self.topic, self.labels.topic) if self.labels else (self.topic,)
 
     @property
+    def named(self) -> tuple[str, ...]:
+        """The fields with a part to play, such as the label."""
+        return tuple(name for name in self.non_features if name not in self.ignore)
+
+    @property
     def of_joined_rows(self) -> "Watch":
         """With late labels, the plain monitor that watches what the join writes."""
         plain = msgspec.structs.replace(self, name=self.topics.monitor, labels=None, format="json")
         msgspec.structs.force_setattr(plain, "topic", self.topics[Role.JOINED])
+        if self.features and self.labels:
+            ignored = tuple(f"{path}." for path in self.ignore)
+            added = (name for name in self.labels.fields if not f"{name}.".startswith(ignored))
+            msgspec.structs.force_setattr(plain, "features", (*self.features, *added))
         return plain
 
     @property

@@ -27,7 +27,14 @@ class Site:
         return CheckpointStore(self.sender, self.watch.topics[Role.STATE], partition)
 
     def note_lost(self, topic: str, partition: int, offsets: range) -> None:
-        ends = offsets[0], offsets[-1]
-        log.error("%s partition %d: offsets %d to %d were deleted unread", topic, partition, *ends)
-        if topic != self.watch.topics[Role.EPSILON]:
+        log_lost(topic, partition, offsets)
+        uncounted = [self.watch.topics[role] for role in (Role.EPSILON, Role.JOIN_STEPS)]
+        if self.watch.labels:  # The join reads the records too, and counts those that it misses.
+            uncounted.append(self.watch.topic)
+        if topic not in uncounted:
             self.metrics.note_lost(len(offsets))
+
+
+def log_lost(topic: str, partition: int, offsets: range) -> None:
+    ends = offsets[0], offsets[-1]
+    log.error("%s partition %d: offsets %d to %d were deleted unread", topic, partition, *ends)

@@ -49,6 +49,12 @@ class Task(ABC):
     def restore(self, snapshot: bytes, reader: Reader) -> bool:
         """False if the snapshot holds nothing worth keeping, and the task should start anew."""
 
+    def begin(self, discarded: bytes | None, is_reset: bool, reader: Reader) -> None:  # noqa: B027
+        """Called in place of `restore`. After a reset, with the snapshot that it let go, if any."""
+
+    def note_delivered(self) -> None:  # noqa: B027
+        """Called before a checkpoint, when the broker has all that the task has sent."""
+
     @property
     def oldest_held(self) -> int | None:
         """The offset of the oldest record that it has seen but not yet passed on."""

@@ -6,6 +6,7 @@ side of the earlier blocks, by more than those differed among themselves. So a s
 or has seasons is measured against its own restlessness, and no scale or distribution is assumed.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -13,11 +14,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from driftsieve.monitor.vetting import Vetting
 from driftsieve.streams.batch import Batch
+from driftsieve.streams.cells import Cells, read_cells
 from driftsieve.streams.encoding import FeatureEncoder
 
 BLOCK = 250
 
+_VETTED_ROWS = BLOCK // 10
+"""So many rows at most are encoded while stray fields take up the room for inputs."""
 _LASTING_BLOCKS = 4
 _LEAST_USUAL_BLOCKS = 8
 _LEAST_BLOCKS_IF_SLOW = 60
@@ -48,6 +53,7 @@ class FeatureShift:
     """Its output depends only on the order of the rows, never on how they were batched."""
 
     encoder: FeatureEncoder = field(default_factory=FeatureEncoder)
+    vetting: Vetting = field(default_factory=Vetting)
     rows: int = 0
     waiting: Table = field(default_factory=lambda: np.zeros((0, 0)))
     """The rows of the unfinished block."""
@@ -61,19 +67,56 @@ class FeatureShift:
     """The sums of the usual blocks' counts and of their squares: whole numbers, and so exact."""
 
     def update(self, features: Batch) -> list[Shift]:
-        first = self.rows - len(self.waiting)
-        values = self.encoder.encode(features, self.rows)
-        if more := values.shape[1] - self.waiting.shape[1]:
-            self.waiting, self.cuts = (_widen(t, more, np.nan) for t in (self.waiting, self.cuts))
+        cells = {name: read_cells(column) for name, column in features.columns.items()}
+        shifts: list[Shift] = []
+        start, length, newcomers = 0, len(features), None
+        while start < length:
+            stop = start
+            if self.vetting.vetted is None:
+                if newcomers is None:
+                    found = self.encoder.newcomers(cells, length)
+                    newcomers = [*np.flatnonzero(found).tolist(), length]
+                stop = newcomers[bisect_left(newcomers, start)]
+            if admits := stop == start:
+                stop = min(start + _VETTED_ROWS - self.rows % _VETTED_ROWS, length)
+            stretch = {name: each.take(slice(start, stop)) for name, each in cells.items()}
+            self._append(stretch, stop - start, admits)
+            if self._vet():
+                newcomers = None
+            shifts += self._take_whole_blocks()
+            start = stop
+        return shifts
+
+    def _append(self, cells: dict[str, Cells], length: int, admits: bool) -> None:
+        if admits:
+            self.encoder.admit(cells, self.rows)
+        values, width = self.encoder.look_up(cells, length), self.waiting.shape[1]
+        if more := values.shape[1] - width:
+            self.waiting = _widen(self.waiting, more, np.nan)
+            self.vetting.vetted = self.vetting.vetted or (width, 0)
+        self.rows, self.waiting = self.rows + length, np.concatenate([self.waiting, values])
+
+    def _vet(self) -> bool:
+        """Vet the newcomers if it is time. True if there are more inputs for good."""
+        if self.vetting.vetted is None or self.rows % _VETTED_ROWS:
+            return False
+        (first, _), self.vetting.vetted = self.vetting.vetted, None
+        values = self.waiting[-_VETTED_ROWS:]
+        stays = self.vetting.vet_inputs(self.encoder, first, values, self.rows <= BLOCK)
+        self.encoder.keep(stays)
+        self.waiting = np.ascontiguousarray(self.waiting[:, stays])
+        return bool(stays[first:].any())
+
+    def _take_whole_blocks(self) -> Iterator[Shift]:
+        values, first = self.waiting, self.rows - len(self.waiting)
+        if not (whole := len(values) - len(values) % BLOCK):
+            return
+        if more := values.shape[1] - self.cuts.shape[1]:
+            self.cuts = _widen(self.cuts, more, np.nan)
             self.recent, self.usual = (_widen(t, more, 0) for t in (self.recent, self.usual))
-        values = np.concatenate([self.waiting, values])
-        whole = len(values) - len(values) % BLOCK
-        self.rows, self.waiting = self.rows + len(features), values[whole:].copy()
-        return [
-            shift
-            for start in range(0, whole, BLOCK)
-            for shift in self._take(values[start : start + BLOCK], first + start + BLOCK)
-        ]
+        self.waiting = values[whole:].copy()
+        for start in range(0, whole, BLOCK):
+            yield from self._take(values[start : start + BLOCK], first + start + BLOCK)
 
     def _take(self, block: Table, stop: int) -> Iterator[Shift]:
         present = ~np.isnan(block)

@@ -8,7 +8,7 @@ whatever was fetched when, and whether or not the join was restored in between.
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import msgspec
 
@@ -50,6 +50,10 @@ class StoredSide(msgspec.Struct):
     ends: dict[int, int] = {}
     generations: list[StoredGeneration] = []
     is_open: bool = False
+
+    @classmethod
+    def starting_at(cls, offsets: dict[int, int]) -> Self:
+        return cls({lane: offset << PART_BITS for lane, offset in offsets.items()})
 
     def first_offsets(self) -> dict[int, int]:
         """Where each lane will be read from."""

@@ -16,10 +16,9 @@ from confluent_kafka import (
 
 from driftsieve.errors import InputError
 from driftsieve.topics.connection import BrokerError, Connection, raise_if_denied
+from driftsieve.topics.names import Place
 from driftsieve.topics.patience import Patience
 from driftsieve.topics.reader import BY_OFFSET, Record
-
-Place = tuple[str, int]
 
 _LOOK_SECONDS = 1.0
 _CHUNK_RECORDS = 1000

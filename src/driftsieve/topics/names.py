@@ -13,6 +13,9 @@ _LEGAL_NAME = re.compile(r"[A-Za-z0-9._-]+")
 _LONGEST_TOPIC = 249
 _LONGEST_MONITOR = 220
 
+Place = tuple[str, int]
+"""A topic and one of its partitions."""
+
 
 class Role(StrEnum):
     EVENTS = "events"

@@ -19,8 +19,8 @@ from confluent_kafka import Consumer, KafkaException, TopicPartition
 from driftsieve.errors import InputError
 from driftsieve.topics.connection import BrokerError, Connection, raise_if_denied
 from driftsieve.topics.messages import RowsMessage, decode_rows
+from driftsieve.topics.names import Place
 from driftsieve.topics.reader import Reader, Record
-from driftsieve.verifier_workers.shedding import Place
 
 CONSUMER_SETTINGS = {
     "enable.auto.commit": False,

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Mapping
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from driftsieve.monitor.user_network import Outcome
-from driftsieve.topics.names import MonitorTopics
-from driftsieve.verifier_workers.shedding import Place
+from driftsieve.topics.names import MonitorTopics, Place
 
 WORKER_PORT = 9472
 

@@ -10,13 +10,12 @@ from driftsieve.errors import InputError
 from driftsieve.monitor.output import Misclassified, ModelVersion
 from driftsieve.monitor.user_network import CAUSES, Outcome, UserNetwork
 from driftsieve.topics.messages import MisclassifiedMessage, ModelMessage, UserErrorsMessage, decode
-from driftsieve.topics.names import MonitorTopics, Role
+from driftsieve.topics.names import MonitorTopics, Place, Role
 from driftsieve.topics.networks import PublishedNetworks, described
 from driftsieve.topics.reader import Reader, Record
 from driftsieve.topics.sender import Sender
 from driftsieve.verifier_workers.inbox import Request
 from driftsieve.verifier_workers.measuring import Question
-from driftsieve.verifier_workers.shedding import Place
 
 log = logging.getLogger(__name__)
 

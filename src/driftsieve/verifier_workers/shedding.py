@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from driftsieve.topics.names import MonitorTopics
-
-Place = tuple[str, int]
+from driftsieve.topics.names import MonitorTopics, Place
 
 _BUSIEST = 0.8
 """At a higher load a backlog would take over four times its own age to clear."""
