@@ -138,7 +138,8 @@ class Ordeal:
         asked = MonitorTopics("narrow")[Role.MISCLASSIFIED]
         wait_until_committed(self.connection, "driftsieve.verifiers", asked, partitions)
         for agent in self.agents:
-            assert agent.metric("driftsieve_monitor_up") == 2, agent.log
+            wait_for(lambda a=agent: a.metric("driftsieve_monitor_up") == 2, "both monitors")
+        self.worker.wait_until_it_says("verifying")
         for stopping in [self.background.submit(s.stop) for s in (*self.agents, self.worker)]:
             stopping.result()
         for service in self.services:
