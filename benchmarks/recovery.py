@@ -5,7 +5,6 @@ python benchmarks/recovery.py [--records 10000000] [--partitions 256]
 
 import argparse
 import os
-import re
 import tempfile
 import time
 from contextlib import ExitStack
@@ -84,18 +83,14 @@ def seconds_to_resume(bench: Bench, topic: str, partitions: int, victim, survivo
 
 def crashes(bench: Bench, topic: str, partitions: int, agent) -> None:
     seconds, agent = seconds_to_resume(bench, topic, partitions, agent)
-    print(f"| {partitions} | restarted at once | {seconds:.1f} s | {loading(agent)} s |")
+    print(f"| {partitions} | restarted at once | {seconds:.1f} s |")
     bench.settle(topic, partitions)
     other = bench.agent(topic)
     if "partitions [] " not in other.wait_until_it_says("watching.*")[0]:
         agent, other = other, agent
     seconds, other = seconds_to_resume(bench, topic, partitions, agent, survivor=other)
-    print(f"| {partitions} | the other of two takes over | {seconds:.1f} s | {loading(other)} s |")
+    print(f"| {partitions} | the other of two takes over | {seconds:.1f} s |")
     other.kill()
-
-
-def loading(agent) -> str:
-    return re.findall(r"watching .* \((\S+) s\)", agent.log)[-1]
 
 
 def main() -> None:
@@ -122,8 +117,7 @@ def main() -> None:
             peak = max(peak, peak_until(agent, 0))
             print(f"| {number} | {peak:.0f} MB | {peak / number:.1f} MB |", flush=True)
 
-        print("\n| Partitions | After `kill -9` | Work resumes in | Of which loading state |")
-        print("|---|---|---|---|")
+        print("\n| Partitions | After `kill -9` | Work resumes in |\n|---|---|---|")
         for number, agent in agents.items():
             crashes(bench, f"of-{number}", number, agent)
 
