@@ -54,7 +54,7 @@ class AgentMetrics:
         def gauge(name: str, meaning: str) -> Gauge:
             return self.gauge(name, meaning, "partition")
 
-        self._up = self.gauge("monitor_up", "1 from joining its group until a fault.").labels(monitor)
+        self._up = self.gauge("monitor_up", "1 from joining until a fault.").labels(monitor)
         self._stalled = self.gauge("stalled_partitions", "Those that need an operator.", "cause")
         self._recoveries = counter("recoveries", "Resumptions without the last checkpoint.", "by")
         self._lost = counter("lost_records", "Deleted before they had a route.").labels(monitor)
