@@ -56,6 +56,4 @@ class Patience:
                 has_said = True
                 log.info("waiting for %s, to %s", of, goal)
             yield
-        raise BrokerError(
-            f"cannot {goal}: {of} did not answer for {now - started:.0f} seconds"
-        )
+        raise BrokerError(f"cannot {goal}: {of} did not answer for {now - started:.0f} seconds")
