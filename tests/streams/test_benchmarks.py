@@ -3,6 +3,7 @@ import struct
 import threading
 import zipfile
 import zlib
+from ctypes.util import find_library
 from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -19,6 +20,8 @@ from driftsieve.streams.cells import read_classes
 from driftsieve.streams.concepts import SEA
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
+
+needs_libarchive = pytest.mark.skipif(not find_library("archive"), reason="needs libarchive")
 
 
 def records(name, data, **choices):
@@ -174,6 +177,7 @@ def botnets(folder, **changes):
     return Path(archive.filename)
 
 
+@needs_libarchive
 def test_the_classes_of_each_iot_device_take_turns(tmp_path):
     packed = botnets(tmp_path)
     read = records("iot", tmp_path)
@@ -197,6 +201,7 @@ def test_the_classes_of_each_iot_device_take_turns(tmp_path):
     ],
     ids=["no archive", "cut short", "other columns", "too large"],
 )
+@needs_libarchive
 def test_a_faulty_iot_archive_is_named(mirai, cause, tmp_path, monkeypatch):
     monkeypatch.setattr(n_baiot, "_LARGEST_DEVICE_BYTES", 100_000)
     with pytest.raises(InputError, match=cause):
