@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import faust
+from aiokafka.errors import KafkaConnectionError
 
 from driftsieve.agents import faust_driver
 from driftsieve.agents.join_preflight import check_labels, records_part
@@ -28,6 +29,7 @@ from driftsieve.topics.sender import Sender
 _TICK_SECONDS = 0.1
 _STOP_SECONDS = 8.0
 _GROUP_ATTEMPTS = 10
+_CONNECTION_ATTEMPTS = 3
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +54,7 @@ class Watcher:
         self._identity = self.cluster.identity(self.watch.topic)
         self._failure: Exception | None = None
         self._broker_is_away = self._is_assigned = False
-        self._refused_count = 0
+        self._refused_count = self._failed_connections = 0
 
     def run(self) -> None:
         """Work until `patience` is stopped or a fault is raised. New partitions restart it."""
@@ -90,7 +92,15 @@ class Watcher:
             raise self._failure
         if cause := app.crash_reason or (running.done() and running.exception()):
             faust_driver.raise_if_denied(cause)
-            raise BrokerError(f"the Kafka consumer failed: {cause!r}") from cause
+            if not (isinstance(cause, KafkaConnectionError) and await self._may_reconnect()):
+                raise BrokerError(f"the Kafka consumer failed: {cause!r}") from cause
+
+    async def _may_reconnect(self) -> bool:
+        """A consumer that starts in an outage gives up at once, which is no fault of ours."""
+        await asyncio.to_thread(self._check_topic)
+        self._failed_connections += not self._broker_is_away
+        await asyncio.sleep(1)
+        return self._failed_connections < _CONNECTION_ATTEMPTS
 
     def _build(self, folder: str) -> faust.App:
         group, partitions = self.watch.topics.group, self._partitions
@@ -203,7 +213,7 @@ class Watcher:
             partitions.assign(numbers, await faust_driver.committed(app, asked))
             # A new monitor pins its start, or a restart would move it to another record.
             marks = partitions.checkpoint()
-            self._is_assigned = True
+            self._is_assigned, self._failed_connections = True, 0
             self.metrics.note_up(True)
             await faust_driver.seek(app)
             await faust_driver.commit(app, marks)
