@@ -11,11 +11,13 @@ import pyarrow as pa
 from driftsieve.errors import InputError
 from driftsieve.monitor.core import Monitor
 from driftsieve.monitor.events import Event
-from driftsieve.monitor.intake import NO_LABEL
+from driftsieve.monitor.intake import NO_LABEL, TOO_MANY_CLASSES
 from driftsieve.monitor.output import Output, Route
 from driftsieve.reports.outputs import Audience
 from driftsieve.reports.report import counted
 from driftsieve.streams.batch import Batch, concat
+from driftsieve.streams.cells import read_classes
+from driftsieve.streams.encoding import UNKNOWN, ClassEncoder
 from driftsieve.streams.files import FileStream
 from driftsieve.streams.writers import RowWriter
 
@@ -69,15 +71,17 @@ class Scan:
 
     def run(self) -> None:
         report, label = self.audience.report, self.monitor.settings.label
-        rows_read = 0
+        rows_read, classes = 0, ClassEncoder()
         for batch in self.stream:
             output = self.monitor.update(batch)
-            for row, reason in output.rejected:
-                if reason != NO_LABEL:
-                    raise InputError(
-                        f"{self.stream.path}, record {rows_read + row + 1:,}: {reason}; "
-                        f"is {label!r} really a column of classes?"
-                    )
+            # A monitor merges rare labels, so it would take a column of prices for one class.
+            is_surplus = classes.encode(read_classes(batch.column(label))) == UNKNOWN
+            is_surplus[[row for row, reason in output.rejected if reason != NO_LABEL]] = True
+            if is_surplus.any():
+                raise InputError(
+                    f"{self.stream.path}, record {rows_read + is_surplus.argmax() + 1:,}: "
+                    f"{TOO_MANY_CLASSES}; is {label!r} really a column of classes?"
+                )
             rows_read += len(batch)
             if output.rejected:
                 rejected = [each.row for each in output.rejected]
