@@ -1,12 +1,15 @@
 """The brokers can go away between an agent's checks and the start of its consumer."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from support.brokers import free_port
 from support.topics import produce, wait_until_committed
 
 from driftsieve.agents import faust_driver
+from driftsieve.agents.checkpoints import Mark
 from driftsieve.agents.metrics import AgentMetrics
 from driftsieve.agents.settings import AgentSettings, Watch
 from driftsieve.agents.watcher import Watcher
@@ -42,3 +45,13 @@ def test_a_consumer_that_found_no_broker_is_started_again(embedded, topic, monke
 def test_but_not_for_ever_while_the_other_client_gets_through(embedded, topic, monkeypatch):
     with pytest.raises(BrokerError, match="Unable to bootstrap"):
         watcher_that_misses(99, embedded, topic, monkeypatch).run()
+
+
+def test_a_commit_after_the_consumer_has_crashed_does_not_hide_the_cause():
+    async def commit(offsets):
+        raise AssertionError("there is no loop to run this")
+
+    (closed := asyncio.new_event_loop()).close()
+    thread = SimpleNamespace(_consumer=SimpleNamespace(commit=commit), thread_loop=closed)
+    app = SimpleNamespace(consumer=SimpleNamespace(_thread=thread))
+    assert asyncio.run(faust_driver.commit(app, {("topic", 0): Mark(1, 1)})) is None

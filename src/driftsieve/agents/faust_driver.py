@@ -216,7 +216,12 @@ async def take_group_error(app: Any) -> KafkaError | None:
 async def _in_thread(app: Any, call: Callable[[Any], Coroutine[Any, Any, Result]]) -> Result:
     """Unlike Faust's own queue of calls, this lets none wait behind one that hangs."""
     thread = app.consumer._thread
-    running = asyncio.run_coroutine_threadsafe(call(thread._consumer), thread.thread_loop)
+    work = call(thread._consumer)
+    try:
+        running = asyncio.run_coroutine_threadsafe(work, thread.thread_loop)
+    except RuntimeError:  # A consumer that has crashed has closed its loop.
+        work.close()
+        raise KafkaError("the consumer has stopped") from None
     try:
         return await asyncio.wrap_future(running)
     except asyncio.CancelledError:
