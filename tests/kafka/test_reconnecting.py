@@ -31,7 +31,7 @@ def watcher_that_misses(times, broker, topic, monkeypatch):
     return Watcher(settings, watch, Cluster(broker), AgentMetrics(topic), Patience(endless=True))
 
 
-def test_a_consumer_that_found_no_broker_is_started_again(embedded, topic, monkeypatch):
+def test_a_consumer_that_found_no_broker_is_started_again(embedded, topic, monkeypatch, capfd):
     watcher = watcher_that_misses(1, embedded, topic, monkeypatch)
     with ThreadPoolExecutor() as pool:
         running = pool.submit(watcher.run)
@@ -40,6 +40,7 @@ def test_a_consumer_that_found_no_broker_is_started_again(embedded, topic, monke
         finally:
             watcher.patience.stop()
         running.result()
+    assert "Traceback" not in capfd.readouterr().err
 
 
 def test_but_not_for_ever_while_the_other_client_gets_through(embedded, topic, monkeypatch):

@@ -142,13 +142,14 @@ class Ordeal:
         self.worker.wait_until_it_says("verifying")
         for stopping in [self.background.submit(s.stop) for s in (*self.agents, self.worker)]:
             stopping.result()
+        for ledger in self.ledgers:
+            self.tally += ledger.check(self.connection)
+        self.say("Every record and event equals the undisturbed run's.")
         for service in self.services:
             for alarming in ("Traceback", "damaged", "deleted", "has stopped:"):
                 assert alarming not in service.log, (alarming, _last(service))
             overtaken = service.log.count("another agent has moved it on")
             self.tally["partitions that a woken agent found moved on"] += overtaken
-        for ledger in self.ledgers:
-            self.tally += ledger.check(self.connection)
         with closing(Reader(self.connection)) as reader:
             extent = reader.extent(state := MonitorTopics("wide")[Role.STATE], 0)
             left = reader.read(state, 0, extent)

@@ -109,6 +109,9 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         await seek(self.app)
         return {}
 
+    def on_crash(self, msg: str, *fmt: Any, **kwargs: Any) -> None:
+        """This would print a traceback. The agent reports the cause in a line, or tries again."""
+
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Faust would take the absence of its own acks for a stall, and log errors for ever."""
 
