@@ -21,5 +21,7 @@ lint: install
 	$(BIN)/lint-imports
 
 # Many tests wait on Kafka, so there is one worker more than a small machine has cores.
+# They start hundreds of processes, which should not each compile the source again.
 test: lint
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+		$(BIN)/pytest --numprocesses 3 --dist loadfile

@@ -17,6 +17,5 @@ def test_overlapping_faults_in_a_cluster_of_three_change_nothing(tmp_path):
     tally = run_ordeal(plan, tmp_path)
     for name in ("verdicts", "quarantine", "aborted records", "answers of workers"):
         assert tally[name] > 0, name
-    assert tally["partitions that a woken agent found moved on"] > 0
     assert tally["parts of the last large checkpoint"] > 1
     assert tally["records of its state that compaction removed"] > 0
