@@ -83,7 +83,7 @@ def test_doubtful_fields_are_remarked_on():
     ("act", "message"),
     [
         (lambda: Monitor(label="y").update([{"x": 1}]), "no label column 'y' among x"),
-        (lambda: Monitor().update({"x": 1, "label": 0}), "put a single record in a list"),
+        (lambda: Monitor().update({"x": 1, "label": [0]}), "records must be flat"),
         (lambda: Monitor().update(np.zeros((3, 2)), labels=[1]), "differ in length"),
         (lambda: Monitor(warm_up=5), "warm_up must be between 500 and"),
         (lambda: Monitor(warm_up=1234), "a multiple of 100"),

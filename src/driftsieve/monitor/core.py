@@ -1,9 +1,11 @@
 """The Monitor: batches in; events, routes and misclassified rows out."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import msgspec
+from msgspec import UNSET
 
 from driftsieve.errors import InputError
 from driftsieve.monitor.blocks import BLOCK_ROWS
@@ -11,14 +13,18 @@ from driftsieve.monitor.deferral import Deferral
 from driftsieve.monitor.engine import Call, Engine
 from driftsieve.monitor.events import Origin
 from driftsieve.monitor.intake import Intake
+from driftsieve.monitor.keywords import Keywords, settings_of
 from driftsieve.monitor.output import Output, Route
 from driftsieve.monitor.sampling import ErrorSample
 from driftsieve.monitor.settings import MonitorSettings
 from driftsieve.monitor.snapshots import decode_snapshot, encode_snapshot
+from driftsieve.streams.arguments import Arguments
 from driftsieve.streams.batch import Batch
+from driftsieve.streams.columns import has
 
 _MOSTLY_WRONG = 0.8
 _ALWAYS_WRONG = 0.98
+_LISTED_COLUMNS = 10
 _ENCODED_ROWS = 8192
 """How many rows are encoded at a time, which bounds memory whatever the batch."""
 
@@ -55,15 +61,19 @@ class Monitor:
         *,
         name: str = "monitor",
         partition: int = 0,
-        **fields: Any,
+        **fields: Unpack[Keywords],
     ) -> None:
-        try:
-            fields = msgspec.structs.asdict(settings) | fields if settings else fields
-            settings = msgspec.convert(fields, MonitorSettings)
-        except msgspec.ValidationError as error:
-            raise InputError(f"bad monitor settings: {error}") from error
-        self._state = _State(settings, Origin(name, partition))
-        self._deferral = Deferral(settings.label)
+        self._take_over(_State(settings_of(settings, fields), Origin(name, partition)))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Monitor {self.origin.monitor!r} of {self.settings.label!r}: "
+            f"{self.position:,} records, {self.position - self.routed:,} awaiting their route>"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy or a pickle is a snapshot, so later releases open it."""
+        return type(self).restore, (self.snapshot(),)
 
     @property
     def settings(self) -> MonitorSettings:
@@ -91,38 +101,29 @@ class Monitor:
         """The estimated share of random labels in the last few thousand records, once warmed up."""
         return self._state.engine.label_noise if self._state.engine else None
 
-    def update(self, data: Any, labels: Any = None) -> Output:
+    def update(self, data: Any, labels: Any = UNSET, *, predictions: Any = None) -> Output:
         """Take the next records, and return what they settle.
 
-        `data` is a data frame, an Arrow table, a mapping of columns, a list of records or a
-        two-dimensional array. Give `labels` if `data` has no label column.
+        `data` is one record, a list of records, a data frame, an Arrow table, a mapping of columns,
+        or an array, tensor or sparse matrix of rows by features. Give `labels` and `predictions`
+        if they are not in `data`. A call that raises an `InputError` has taken nothing.
         """
-        state = self._state
-        if state.finished:
+        if self._state.finished:
             raise InputError("this monitor has finished and takes no more records")
-        room = (BLOCK_ROWS if state.engine else self.settings.warm_up) - len(state.intake.waiting)
-        if labels is None and self._deferral.take(data, room):
-            return Output()
-        batch = Batch.of(data)
-        if labels is not None:
-            batch = Batch.from_columns({**batch.columns, self.settings.label: labels})
-        if len(batch) and self.settings.label not in batch.columns:
-            raise InputError(
-                f"no label column {self.settings.label!r} among {', '.join(batch.columns)}"
-            )
-        call = self._call()
-        turned_away = state.intake.vetting.classes.turned_away
-        for start in range(0, len(batch), _ENCODED_ROWS):
-            part = batch.slice(start, start + _ENCODED_ROWS)
-            for rejected in state.intake.add(part, self.settings):
-                call.out.rejected += [each._replace(row=start + each.row) for each in rejected]
-                self._advance(call, least_rows=BLOCK_ROWS)
-        call.out.rejected.sort()
-        if state.intake.vetting.classes.turned_away > turned_away:
-            self._deferral = Deferral(self.settings.label)  # Its labels may have lost their class.
-        elif labels is None and not call.out.rejected:
-            self._deferral.note_usable(data)
-        return _with_sample(call)
+        arguments, deferral = self._arguments, self._deferral
+        if (record := arguments.record(data, labels, predictions)) is not None:
+            records: list[Any] | None = [record]
+        else:
+            records = arguments.records(data, labels, predictions, BLOCK_ROWS)
+        are_own = record is not None or type(data) is list
+        if records is not None and deferral.take(records, with_dates=are_own):
+            waiting = len(deferral.records)
+            if self._state.intake.position % BLOCK_ROWS + waiting < BLOCK_ROWS:
+                return Output()
+            return self._judge([deferral.release()], first_row=len(records) - waiting)
+        batches: Iterable[Batch] = map(self._labelled, arguments.batches(data, labels, predictions))
+        # A sparse matrix may not fit in memory when dense, and fails at once or not at all.
+        return self._judge(batches if has(data, "tocsr") else list(batches), small=records)
 
     def finish(self) -> Output:
         """At the end of a file, settle everything that is pending. These events have `at_end`."""
@@ -178,8 +179,7 @@ class Monitor:
         epsilon* may differ. A detector with the same parameters keeps its state; others start new.
         """
         monitor = cls()
-        monitor._state = state = decode_snapshot(snapshot, _State)
-        monitor._deferral = Deferral(state.settings.label)
+        monitor._take_over(state := decode_snapshot(snapshot, _State))
         if settings is not None:
             if changes := state.settings.changes_in(settings):
                 raise InputError(
@@ -190,11 +190,50 @@ class Monitor:
                 state.engine.take_settings(settings)
         return monitor
 
+    def _take_over(self, state: _State) -> None:
+        settings = state.settings
+        named = (settings.id, settings.time, *settings.ignore)
+        unread = frozenset(name for name in named if name is not None)
+        self._state = state
+        self._arguments = Arguments(settings.label, settings.prediction, unread)
+        self._deferral = Deferral(settings.label, unread)
+
+    def _labelled(self, batch: Batch) -> Batch:
+        if len(batch) and self.settings.label not in batch.columns:
+            names = list(batch.columns)
+            names[_LISTED_COLUMNS:-2] = ["..."] * (len(names) > _LISTED_COLUMNS + 2)
+            raise InputError(
+                f"no label column {self.settings.label!r} among {', '.join(names)}; "
+                "name it with label=, or pass the labels after the data"
+            )
+        return batch
+
+    def _judge(
+        self, batches: Iterable[Batch], first_row: int = 0, small: list[Any] | None = None
+    ) -> Output:
+        """`small` holds the same rows as records, if they are few."""
+        call, intake = self._call(), self._state.intake
+        turned_away = intake.vetting.classes.turned_away
+        for batch in batches:
+            for start in range(0, len(batch), _ENCODED_ROWS):
+                is_whole = len(batch) <= _ENCODED_ROWS
+                part = batch if is_whole else batch.slice(start, start + _ENCODED_ROWS)
+                for rejected in intake.add(part, self.settings):
+                    offset = first_row + start
+                    call.out.rejected += [each._replace(row=offset + each.row) for each in rejected]
+                    self._advance(call, least_rows=BLOCK_ROWS)
+            first_row += len(batch)
+        call.out.rejected.sort()
+        if intake.vetting.classes.turned_away > turned_away:
+            self._deferral.forget_labels()  # They may have lost their class.
+        elif small and not call.out.rejected:
+            self._deferral.note_usable(small)
+        return _with_sample(call)
+
     def _catch_up(self) -> None:
         """Encode the deferred records. They never complete a block, so nothing comes of them."""
-        if records := self._deferral.records:
-            list(self._state.intake.add(Batch.from_records(records), self.settings))
-            records.clear()
+        if self._deferral.records:
+            list(self._state.intake.add(self._deferral.release(), self.settings))
 
     def _call(self) -> Call:
         self._catch_up()

@@ -31,6 +31,10 @@ class Event(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     summary: str
     at_end: bool = False
 
+    def to_dict(self) -> dict[str, Any]:
+        """The event's JSON object, as in an events file."""
+        return msgspec.json.decode(msgspec.json.encode(self), type=dict[str, Any])
+
 
 class Origin(msgspec.Struct, frozen=True):
     """The names that a monitor stamps on its events. They decide nothing else."""

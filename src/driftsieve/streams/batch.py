@@ -11,14 +11,10 @@ import pyarrow.compute as pc
 
 from driftsieve.errors import InputError
 from driftsieve.streams.cells import json_value
+from driftsieve.streams.columns import is_scalar, to_arrow
+from driftsieve.streams.tables import columns_of, names_of
 
 MAX_COLUMNS = 2000
-
-_OTHER_STRINGS = (pa.string_view(), pa.large_string(), pa.binary(), pa.large_binary())
-# How Python, numpy and pandas print an absent value.
-_ABSENT = ("None", "nan", "<NA>", "NaT")
-_TRUTHS = frozenset((bool, np.bool_))
-_OBJECTS = np.dtype(object)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,44 +33,47 @@ class Batch:
     length: int
 
     @classmethod
-    def from_columns(cls, columns: Mapping[Any, Any]) -> Self:
-        """Build from equally long lists, numpy arrays, series or Arrow arrays."""
-        arrays = {str(name): _to_arrow(str(name), values) for name, values in columns.items()}
-        lengths = {name: len(array) for name, array in arrays.items()}
-        if len(set(lengths.values())) > 1:
-            raise InputError(f"columns differ in length: {lengths}")
-        return cls(arrays, max(lengths.values(), default=0))
+    def from_columns(cls, columns: Mapping[Any, Any], unread: Collection[str] = ()) -> Self:
+        """Build from equally long lists, numpy arrays, tensors, series or Arrow arrays.
+
+        The columns `unread` may hold anything, and become empty.
+        """
+        arrays = {
+            name: pa.nulls(len(values))
+            if name in unread and not is_scalar(values)
+            else to_arrow(name, values)
+            for name, values in zip(names_of(columns), columns.values(), strict=True)
+        }
+        if len(lengths := {len(array): name for name, array in arrays.items()}) > 1:
+            examples = (f"{name!r} has {length:,}" for length, name in list(lengths.items())[:2])
+            raise InputError(f"columns differ in length: {' and '.join(examples)}")
+        return cls(arrays, max(lengths, default=0))
 
     @classmethod
-    def from_records(cls, records: Sequence[Mapping[str, Any]]) -> Self:
+    def from_records(
+        cls, records: Sequence[Mapping[Any, Any]], unread: Collection[str] = ()
+    ) -> Self:
         """Build from flat mappings, which need not share their fields."""
         names = dict.fromkeys(chain.from_iterable(records))
+        if len(set(map(str, names))) < len(names):
+            spelt = [{str(name): value for name, value in each.items()} for each in records]
+            return cls.from_records(spelt, unread)
         columns = {name: [record.get(name) for record in records] for name in names}
-        return cls(cls.from_columns(columns).columns, len(records))
+        return cls(cls.from_columns(columns, unread).columns, len(records))
 
     @classmethod
-    def of(cls, data: Any) -> "Batch":
+    def of(cls, data: Any, unread: Collection[str] = ()) -> "Batch":
         """Build from a data frame, an Arrow table, a mapping of columns or a list of records.
 
         The columns of a two-dimensional array are named `x0`, `x1` and so on.
         """
         if isinstance(data, Batch):
             return data
-        if isinstance(data, Mapping):
-            return cls.from_columns(data)
-        if isinstance(data, np.ndarray) and data.ndim == 2:
-            return cls.from_columns({f"x{index}": values for index, values in enumerate(data.T)})
         if isinstance(data, Sequence) and all(isinstance(record, Mapping) for record in data):
-            return cls.from_records(data)
-        if hasattr(data, "columns"):
-            names = list(getattr(data, "column_names", data.columns))
-            if len(set(names)) < len(names):
-                raise InputError(f"column names must differ from each other, got {names}")
-            return cls.from_columns({name: data[name] for name in names})
-        raise InputError(
-            "expected a data frame, a two-dimensional array, a mapping of columns or a list of "
-            f"records, got {type(data).__name__}"
-        )
+            return cls.from_records(data, unread)
+        if columns := columns_of(data):
+            return cls.from_columns(columns, unread)
+        return cls({}, len(data))
 
     def __len__(self) -> int:
         return self.length
@@ -136,47 +135,6 @@ def rebatch(batches: Iterable[Batch], rows: int) -> Iterator[Batch]:
         yield concat(parts)
 
 
-def _to_arrow(name: str, values: Any) -> pa.Array:
-    if isinstance(values, str) or not hasattr(values, "__len__"):
-        raise InputError(f"column {name!r} must be a sequence; put a single record in a list")
-    try:
-        return _plain(name, _inferred(name, values))
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError) as error:
-        raise InputError(f"column {name!r} holds neither numbers nor text: {error}") from None
-
-
-def _inferred(name: str, values: Any) -> pa.Array:
-    array = values
-    if not isinstance(values, pa.Array | pa.ChunkedArray):
-        try:
-            array = pa.array(values, from_pandas=True)
-        except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
-            array = None
-        if array is None or _hides_truths(array, values):
-            # Arrow has no type for numbers among texts, but their spellings mean the same.
-            array = pa.array([_spelling(name, value) for value in values], pa.string())
-    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-
-
-def _hides_truths(array: pa.Array, values: Any) -> bool:
-    """Arrow makes 1.0 of True among floats, which as a source or version is another name."""
-    holds_objects = getattr(values, "dtype", _OBJECTS) is _OBJECTS
-    is_number = pa.types.is_floating(array.type) or pa.types.is_integer(array.type)
-    return is_number and holds_objects and not _TRUTHS.isdisjoint(map(type, values))
-
-
-def _plain(name: str, array: pa.Array) -> pa.Array:
-    """The same values in a type that every kernel takes, and whose spelling loses nothing."""
-    kind = array.type
-    if pa.types.is_nested(kind):
-        raise _not_flat(name)
-    if pa.types.is_dictionary(kind):
-        return _plain(name, array.dictionary).take(array.indices)
-    if pa.types.is_floating(kind):
-        return array.cast(pa.float64())
-    return array.cast(pa.string()) if kind in _OTHER_STRINGS else array
-
-
 def _json_values(column: pa.Array) -> list[Any]:
     kind = column.type
     if pa.types.is_floating(kind):
@@ -185,16 +143,3 @@ def _json_values(column: pa.Array) -> list[Any]:
         spellings = column.cast(pa.string()).to_pylist()
         return [None if cell is None else json_value(cell) for cell in spellings]
     return list(column.to_pylist())
-
-
-def _spelling(name: str, value: object) -> str | None:
-    if isinstance(value, dict | list | tuple | np.ndarray):
-        raise _not_flat(name)
-    if isinstance(value, str):
-        return value
-    spelt = str(value)
-    return None if spelt in _ABSENT else spelt.lower() if type(value) in _TRUTHS else spelt
-
-
-def _not_flat(name: str) -> InputError:
-    return InputError(f"column {name!r} holds lists or objects; records must be flat")

@@ -1,0 +1,134 @@
+"""The columns and rows of a table in memory, whichever library holds it."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from driftsieve.errors import InputError
+from driftsieve.streams.columns import as_numpy, has, is_scalar
+
+_ARROW_TABLES = (pa.Table, pa.RecordBatch)
+_ROWS_TURNED = 512
+"""How many rows of a matrix are transposed at a time, so that they stay in the cache."""
+
+
+def columns_of(data: Any) -> Mapping[Any, Any]:
+    """By name. Those of a matrix are `x0`, `x1` and so on. A data frame's index is no column."""
+    if isinstance(data, Mapping):
+        return data
+    if isinstance(data, _ARROW_TABLES):
+        return dict(zip(names_of(data.column_names), data.columns, strict=True))
+    if has(data, "iloc") and data.ndim == 2:
+        return dict(zip(names_of(data.columns), (each for _, each in data.items()), strict=True))
+    if has(data, "columns") or (hasattr(data, "columns") and not has(data, "iloc")):
+        return dict(zip(names_of(data.columns), (data[n] for n in data.columns), strict=True))
+    if isinstance(data, Sequence) and not is_scalar(data):
+        return _of_rows(data)
+    if isinstance(array := as_numpy(data), np.ndarray):
+        return _of_array(array)
+    raise InputError(
+        "expected a data frame, a two-dimensional array, a mapping of columns or a list of "
+        f"records, got {type(data).__name__}"
+    )
+
+
+def records_of(data: Any, fewer_than: int) -> list[dict[str, Any]] | None:
+    """The rows as new dicts, if they are few and the library is quick at that."""
+    if has(data, "detach") and data.ndim == 2 and len(data) < fewer_than:
+        data = as_numpy(data)
+    if type(data) is np.ndarray:
+        if data.ndim != 2 or len(data) >= fewer_than or data.dtype.kind not in "fiub":
+            return None
+        names, rows = numbered_names(data.shape[1]), data.tolist()
+    elif has(data, "iloc") and data.ndim == 2 and len(data) < fewer_than:
+        names, rows = names_of(data.columns.tolist()), data.to_numpy(object).tolist()
+    elif has(data, "iter_rows") and len(data) < fewer_than:
+        names, rows = data.columns, data.rows()
+    elif type(data) is dict or (isinstance(data, _ARROW_TABLES) and len(data) < fewer_than):
+        columns = columns_of(data)
+        lists = [values_of(column, fewer_than) for column in columns.values()]
+        if None in lists or len({len(each or ()) for each in lists}) != 1:
+            return None
+        names, rows = names_of(columns), zip(*lists, strict=True)
+    else:
+        return None
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def values_of(column: Any, fewer_than: int) -> list[Any] | None:
+    """Likewise the values of one column."""
+    if is_scalar(column) or has(column, "tocsr") or len(column) >= fewer_than:
+        return None
+    if type(column) is list:
+        return column
+    if isinstance(column, np.ndarray) and column.dtype.kind not in "fiubUO":
+        return None
+    for method in ("to_pylist", "tolist", "to_list"):
+        if has(column, method):
+            return list(getattr(column, method)())
+    return None
+
+
+def take_rows(data: Any, rows: NDArray[np.intp]) -> Any:
+    """A copy of these rows of a table or a column, of the same kind."""
+    if isinstance(data, Mapping):
+        return {name: take_rows(values, rows) for name, values in data.items()}
+    if has(data, "tocsr"):
+        return data.tocsr()[rows]
+    if isinstance(data, np.ndarray) or has(data, "detach"):
+        return (data.detach() if has(data, "detach") else data)[rows]  # type: ignore[union-attr]
+    if has(data, "take"):
+        return data.take(rows)
+    if has(data, "gather_every"):
+        return data[rows]
+    chosen = (data[row] for row in rows.tolist())
+    return [each.copy() if isinstance(each, dict | list | np.ndarray) else each for each in chosen]
+
+
+def names_of(columns: Iterable[Any]) -> tuple[str, ...]:
+    names = tuple(map(str, columns))
+    if len(set(names)) < len(names):
+        twice = Counter(names).most_common(1)[0][0]
+        raise InputError(f"column names must differ from each other, but {twice!r} is repeated")
+    return names
+
+
+@lru_cache(maxsize=8)
+def numbered_names(count: int) -> tuple[str, ...]:
+    return tuple(f"x{index}" for index in range(count))
+
+
+def _of_rows(rows: Sequence[Any]) -> dict[str, Any]:
+    for number, row in enumerate(rows):
+        if is_scalar(row) or isinstance(row, Mapping) or len(row) != len(rows[0]):
+            raise InputError(
+                "expected a list of records, or of equally long rows, but its item "
+                f"{number:,} is {'a ' + type(row).__name__ if is_scalar(row) else 'unlike that'}"
+            )
+    columns = list(map(list, zip(*map(as_numpy, rows), strict=True)))
+    return dict(zip(numbered_names(len(columns)), columns, strict=True))
+
+
+def _of_array(array: np.ndarray[Any, Any]) -> dict[str, Any]:
+    if array.dtype.names and array.ndim == 1:
+        return {name: array[name] for name in array.dtype.names}
+    if array.ndim != 2:
+        raise InputError(
+            f"expected an array of rows by features, got shape {array.shape}; "
+            "reshape(len(array), -1) gives one"
+        )
+    columns: Any = array.T
+    if array.dtype.kind == "f" and not np.ma.isMaskedArray(array):
+        # A copy in one piece, which Arrow takes as it is: far quicker than a column at a time.
+        turned = np.empty(columns.shape)
+        for start in range(0, len(array), _ROWS_TURNED):
+            turned[:, start : start + _ROWS_TURNED] = columns[:, start : start + _ROWS_TURNED]
+        columns = map(pa.array, turned)
+    elif isinstance(array, np.matrix):
+        columns = np.asarray(columns)
+    return dict(zip(numbered_names(array.shape[1]), columns, strict=True))
