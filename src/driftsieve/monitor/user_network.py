@@ -75,15 +75,23 @@ class UserNetwork:
         """
         # onnx is slow to import, and agents never need it.
         from driftsieve.networks.onnx_file import read_onnx
-        from driftsieve.networks.ranges_file import read_ranges
 
-        chain = read_onnx(Path(onnx_file))
-        if isinstance(ranges, str | PathLike):
-            ranges = read_ranges(Path(ranges))
+        return cls.of(read_onnx(Path(onnx_file)), cls.ranges_of(ranges), classes)
+
+    @classmethod
+    def of(cls, chain: Chain, ranges: Ranges, classes: Sequence[Any] | None = None) -> Self:
         named = (chain.labels or range(chain.classes)) if classes is None else classes
         codes, names = read_classes(pa.array(map(str, named), pa.string()))
         spelt = tuple("" if code == NO_TEXT else names[code][:LONGEST_TEXT] for code in codes)
-        return cls(chain, Ranges.of(ranges), spelt)
+        return cls(chain, ranges, spelt)
+
+    @staticmethod
+    def ranges_of(ranges: str | PathLike[str] | Ranges | Mapping[str, Any]) -> Ranges:
+        from driftsieve.networks.ranges_file import read_ranges
+
+        return (
+            read_ranges(Path(ranges)) if isinstance(ranges, str | PathLike) else Ranges.of(ranges)
+        )
 
     @cached_property
     def on_unit_box(self) -> Chain:
