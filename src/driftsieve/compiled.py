@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+import numpy as np
 from numba.core.dispatcher import Dispatcher
 
 from driftsieve.errors import DriftsieveError
+from driftsieve.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _DIGESTS: dict[str, str] = {}
-"""For each module with kernels, a digest of its text and that of the kernels that it imports."""
+"""For each module with kernels, a digest of its text and of what it imports for them."""
 
 
 def kernel(function: Function) -> Function:
@@ -49,23 +50,23 @@ def require_compiler() -> None:
 def _compile(function: Function, *, counts_references: bool, **options: bool) -> Function:
     if function.__module__ not in _DIGESTS:
         _DIGESTS[function.__module__] = _digest(function)
-    compiled: Any = numba.njit(error_model="numpy", _nrt=counts_references, **options)(function)  # type: ignore[call-overload]
-    compiled._cache = _Cache(function)
+    # No kernel is called from C, and the wrapper for that takes time to compile.
+    options |= {"_nrt": counts_references, "no_cfunc_wrapper": True}
+    compiled: Any = numba.njit(error_model="numpy", **options)(function)  # type: ignore[call-overload]
+    compiled._cache = KernelCache(function, f"{_DIGESTS[function.__module__]} {options}")
     return cast(Function, compiled)
 
 
 def _digest(function: Callable[..., Any]) -> str:
-    imported = {
-        _DIGESTS.get(value.py_func.__module__, "")
-        for value in function.__globals__.values()
-        if isinstance(value, Dispatcher)
-    }
+    imported = sorted({_compiled_in(*each) for each in function.__globals__.items()})
     source = Path(inspect.getfile(function)).read_bytes()
-    return hashlib.sha256(source + "".join(sorted(imported)).encode()).hexdigest()
+    return hashlib.sha256(source + "".join(imported).encode()).hexdigest()
 
 
-class _Cache(FunctionCache):
-    """numba's own cache looks at one file only, and would keep an old copy of a kernel's callee."""
-
-    def _index_key(self, sig: Any, codegen: Any) -> Any:
-        return super()._index_key(sig, codegen), _DIGESTS[self._py_func.__module__]
+def _compiled_in(name: str, value: object) -> str:
+    """What the machine code of a kernel that uses this global would hold of it."""
+    if isinstance(value, Dispatcher):
+        return _DIGESTS.get(value.py_func.__module__, "")
+    if isinstance(value, int | float | np.number | np.dtype):
+        return f"{name}={value!r}"
+    return str(getattr(value, "_fields", "")) if isinstance(value, type) else ""

@@ -1,5 +1,8 @@
 """The command line. A command imports its heavy dependencies only when it runs."""
 
+import atexit
+import gc
+import os
 import signal
 import sys
 from importlib import import_module
@@ -48,6 +51,7 @@ def driftsieve(context: click.Context) -> None:
 
 def main() -> None:
     """Run a command, and turn every failure that a user can mend into one line."""
+    _spare_idle_work()
     # These clean up as Ctrl-C does: no child process or half-written file stays behind.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
@@ -64,6 +68,25 @@ def main() -> None:
         sys.exit(1)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+def _spare_idle_work() -> None:
+    """Choices for the whole process, which a command may make and a library may not."""
+    # The matrices are small, and each of these threads spins for a while when numpy is loaded.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and little garbage, and the last collection frees nothing of use.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    if sys.argv[1:2] == ["scan"]:
+        sys.meta_path.insert(0, _WithoutPandas())
+
+
+class _WithoutPandas:
+    """Arrow loads pandas wherever it is installed, which adds a third to a small scan."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
 
 
 def _fail(message: str, status: int = 1) -> None:

@@ -2,27 +2,15 @@
 
 from operator import attrgetter
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from driftsieve.reports.chart import COLOURS, chart_svg
 from driftsieve.reports.evidence import evidence_of
-from driftsieve.reports.report import Report, counted, quoted
+from driftsieve.reports.report import Report
+from driftsieve.reports.templating import fill
+
+__all__ = ["fill", "render"]
 
 _MOST_CARDS = 6
 _MOST_TABLE_ROWS = 300
-
-
-def fill(template: str, **values: object) -> bytes:
-    """A template of this package as a page, with every value escaped."""
-    environment = Environment(
-        loader=PackageLoader("driftsieve.reports"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"counted": counted, "quoted": quoted, "grouped": "{:,}".format}
-    return environment.get_template(template).render(values).encode(errors="replace")
 
 
 def render(report: Report) -> bytes:
