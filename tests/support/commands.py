@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import time
+import urllib.error
 import urllib.request
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -26,8 +27,9 @@ def refusal(*arguments, **options):
     """The one line with which a command fails."""
     result = run(*arguments, **options)
     assert result.returncode != 0, result.stdout
-    assert len(result.stderr.splitlines()) == 1, result.stderr
-    return result.stderr
+    said = re.sub("driftsieve is compiling.*\n", "", result.stderr)
+    assert len(said.splitlines()) == 1, said
+    return said
 
 
 def wait_for(condition, what, seconds=120):
@@ -36,6 +38,17 @@ def wait_for(condition, what, seconds=120):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.1)
     return result
+
+
+def get(address, path):
+    """The status and the text of a page at `host:port`."""
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        response = opener.open(f"http://{address}{path}", timeout=60)
+    except urllib.error.HTTPError as error:
+        response = error
+    with response:
+        return response.status, response.read().decode()
 
 
 class Service:
@@ -60,12 +73,14 @@ class Service:
 
         return wait_for(said, f"{pattern!r} in {self.log_path}")
 
+    @property
+    def address(self):
+        """The `host:port` of its metrics and probes."""
+        return self.wait_until_it_says(r"metrics at http://(\S+)/metrics")[1]
+
     def metric(self, name, **labels):
         """The sum of the samples with these labels, or None if there is none."""
-        address = self.wait_until_it_says(r"metrics at (\S+)")[1]
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(address) as response:
-            families = text_string_to_metric_families(response.read().decode())
+        families = text_string_to_metric_families(get(self.address, "/metrics")[1])
         samples = [sample for family in families for sample in family.samples]
         values = [s.value for s in samples if s.name == name and labels.items() <= s.labels.items()]
         return sum(values) if values else None

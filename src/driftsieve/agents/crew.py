@@ -64,11 +64,14 @@ class Crew:
             tasks=tasks,
         )
         self.store.send(checkpoint)
+        size = sum(len(saved.snapshot) for saved in tasks.values())
+        self.site.metrics.of(self.partition).set("snapshot_bytes", size)
         self.saved_progress = progress
 
     def close(self) -> None:
         for member in self.members.values():
             member.task.close()
+        self.site.metrics.forget_partition(self.partition)
 
     def resume(self, committed: Mapping[str, Mark], reader: Reader) -> None:
         """Carry on from the furthest whole checkpoint, given what the group has committed."""
@@ -85,6 +88,8 @@ class Crew:
                 f"monitor {name!r} cannot resume {watch.topic} partition {self.partition}: "
                 f"{error}; to start afresh, run `{command}`"
             ) from error
+        for member in self.members.values():
+            member.task.publish()
 
     def _resume(self, committed: Mapping[str, Mark], reader: Reader) -> None:
         found = self.store.load(reader, max((m.progress for m in committed.values()), default=0))

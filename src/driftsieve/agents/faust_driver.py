@@ -5,10 +5,10 @@ failed, and reads aborted transactions.
 """
 
 import asyncio
-import logging
 import time
 from collections.abc import Callable, Collection, Coroutine, Iterator, Mapping
 from contextlib import suppress
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 import faust
@@ -83,13 +83,13 @@ class _DaemonThread(WorkerThread):
     """A consumer that waits for a lost broker must not keep a stopped agent alive."""
 
     def start(self) -> None:
-        self.daemon = True
+        self.daemon, self._log_fields = True, copy_context()
         super().start()
 
     def run(self) -> None:
         # Raised when it is stopped in the middle of a retry, or after the agent has given up on it.
         with suppress(asyncio.CancelledError, RuntimeError):
-            super().run()
+            self._log_fields.run(super().run)
 
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
@@ -155,9 +155,6 @@ def build_app(
     app.positions = positions
     app.transport.Consumer = _Consumer  # type: ignore[misc]
     fetches.install()
-    # They log each failed attempt many times a second; the agent says once what matters.
-    for name in (__name__, "aiokafka", "asyncio", "faust", "mode"):
-        logging.getLogger(name).setLevel(logging.CRITICAL)
     return app
 
 
@@ -214,6 +211,16 @@ async def take_group_error(app: Any) -> KafkaError | None:
         return None
 
     return await _in_thread(app, take) if app.consumer._thread._consumer else None
+
+
+async def ends(app: Any) -> dict[Place, int]:
+    """Where each assigned partition ended at its last fetch. This asks the broker nothing."""
+
+    async def look(consumer: Any) -> dict[Place, int]:
+        found = {place: consumer.highwater(place) for place in consumer.assignment()}
+        return {place: end for place, end in found.items() if end is not None}
+
+    return await _in_thread(app, look)
 
 
 async def _in_thread(app: Any, call: Callable[[Any], Coroutine[Any, Any, Result]]) -> Result:

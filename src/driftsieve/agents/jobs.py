@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from driftsieve.agents.incident_task import IncidentTask
 from driftsieve.agents.join_task import JoinTask
 from driftsieve.agents.joined_tasks import FeatureTask, JoinedMonitorTask
 from driftsieve.agents.outbox import Outbox
 from driftsieve.agents.settings import Watch
-from driftsieve.agents.tasks import EpsilonTask, IncidentTask, MonitorTask, Task
+from driftsieve.agents.tasks import EpsilonTask, MonitorTask, Task
 from driftsieve.topics.names import Role
 
 

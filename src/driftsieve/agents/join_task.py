@@ -99,12 +99,6 @@ class JoinTask(Task):
         self._letter_boxes: dict[int, Outbox] = {}
         metrics = outbox.metrics
         self._counts = metrics.counter("join_rows", "The join's rows, by fate.", "kind", "outcome")
-        self._waiting = metrics.gauge(
-            "join_waiting_rows", "Rows that wait for a partner.", "partition", "kind"
-        )
-        self._backlog = metrics.gauge(
-            "join_backlog_offsets", "What the join has yet to read.", "partition", "kind"
-        )
         for kind in _KINDS:
             for outcome in get_args(Outcome):
                 self._count(kind, outcome, 0)
@@ -141,10 +135,12 @@ class JoinTask(Task):
         self._awaited_until = 0.0
         if self._join.is_behind:
             self._looked_at = 0.0
+        self.publish()
+
+    def publish(self) -> None:
         for side in self._sides:
-            labels = self.outbox.metrics.monitor, self.outbox.partition, side.kind
-            self._waiting.labels(*labels).set(side.window.waiting)
-            self._backlog.labels(*labels).set(side.backlog)
+            self.outbox.gauges.set("join_waiting_rows", side.window.waiting, side.kind)
+            self.outbox.gauges.set("join_backlog_offsets", side.backlog, side.kind)
 
     def snapshot(self) -> bytes:
         join, needed = self._join.state(), self._needed()
@@ -194,9 +190,6 @@ class JoinTask(Task):
 
     def close(self) -> None:
         self._inputs.close()
-        for gauge in (self._waiting, self._backlog):
-            for kind in _KINDS:
-                gauge.remove(self.outbox.metrics.monitor, self.outbox.partition, kind)
 
     @property
     def _sides(self) -> tuple[Side, Side]:

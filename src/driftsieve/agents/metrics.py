@@ -1,11 +1,13 @@
 """The agent's Prometheus metrics. No label ever holds text from a record."""
 
 import threading
+from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar, cast
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
+from driftsieve.agents.partition_metrics import CAUSES, PartitionMetrics
 from driftsieve.monitor.alarms import RRBM_DD, signal_of
 from driftsieve.monitor.events import Event
 from driftsieve.monitor.output import Output
@@ -51,9 +53,6 @@ class AgentMetrics:
         self.counter = counter = partial(families.get, Counter)
         self.gauge = partial(families.get, Gauge)
 
-        def gauge(name: str, meaning: str) -> Gauge:
-            return self.gauge(name, meaning, "partition")
-
         self._up = self.gauge("monitor_up", "1 from joining until a fault.").labels(monitor)
         self._stalled = self.gauge("stalled_partitions", "Those that need an operator.", "cause")
         self._recoveries = counter("recoveries", "Resumptions without the last checkpoint.", "by")
@@ -63,10 +62,9 @@ class AgentMetrics:
         self._events = counter("events", "Warnings, verdicts and ends.", "type", "attack")
         self._alarms = counter("alarms", "Alarms of single detectors.", "detector", "signal")
         self._pages = counter("pages", "Incidents that someone should be paged for.", "type")
-        self._error_rate = gauge("error_ratio", "The watched model's errors in the latest records.")
-        self._reconstruction = gauge("reconstruction_error", "RRBM-DD's, in the latest records.")
-        self._noise = gauge("label_noise_ratio", "The estimated share of random labels.")
-        self._held = gauge("held_records", "Records that wait for their route.")
+        self._unlabelled = counter("unlabelled_records", "Those with no label.").labels(monitor)
+        self._sampled = counter("sampled_errors", "Rows sent to the workers.").labels(monitor)
+        self._partitions: dict[int, PartitionMetrics] = {}
         self._epsilon = families.get(
             Histogram,
             "epsilon",
@@ -80,7 +78,7 @@ class AgentMetrics:
             self._recoveries.labels(monitor, way)
         self.note_halted(0)
         self.note_waiting(0)
-        for kind in ("drift", "poisoning"):
+        for kind in CAUSES:
             self._pages.labels(monitor, kind)
         for labels in _EVENTS:
             self._events.labels(monitor, *labels)
@@ -92,16 +90,27 @@ class AgentMetrics:
             for detector in detectors:
                 self._alarms.labels(monitor, detector, signal)
 
-    def note_output(self, partition: int, output: Output, taken: int, held: int) -> None:
+    def of(self, partition: int) -> PartitionMetrics:
+        if partition not in self._partitions:
+            self._partitions[partition] = PartitionMetrics(self.gauge, self.monitor, partition)
+        return self._partitions[partition]
+
+    def forget_partition(self, partition: int) -> None:
+        if gauges := self._partitions.pop(partition, None):
+            gauges.close()
+
+    def describe(self, checkpoint_seconds: float, is_connected: Callable[[], bool]) -> None:
+        interval = self.gauge("checkpoint_interval_seconds", "How often state is to be saved.")
+        interval.labels(self.monitor).set(checkpoint_seconds)
+        connected = self.gauge("connected", "0 while it waits for a broker, topic or registry.")
+        connected.labels(self.monitor).set_function(is_connected)
+
+    def note_output(self, output: Output, taken: int, unlabelled: int) -> None:
         self._records.inc(taken)
-        self._held.labels(self.monitor, partition).set(held)
-        if readings := output.readings[-10:]:
-            _, errors, reconstruction, noise = (
-                sum(each) / len(each) for each in zip(*readings, strict=True)
-            )
-            self._error_rate.labels(self.monitor, partition).set(errors)
-            self._reconstruction.labels(self.monitor, partition).set(reconstruction)
-            self._noise.labels(self.monitor, partition).set(noise)
+        self._unlabelled.inc(unlabelled)
+        for groups in (output.misclassified, output.user_errors):
+            for group in groups:
+                self._sampled.inc(len(group.positions))
 
     def note_page(self, kind: str) -> None:
         self._pages.labels(self.monitor, kind).inc()
@@ -133,8 +142,3 @@ class AgentMetrics:
 
     def note_lost(self, records: int) -> None:
         self._lost.inc(records)
-
-    def forget_partition(self, partition: int) -> None:
-        """Drop the gauges, which belong to whichever agent has the partition next."""
-        for gauge in (self._error_rate, self._reconstruction, self._noise, self._held):
-            gauge.remove(self.monitor, partition)

@@ -9,6 +9,8 @@ import msgspec
 
 from driftsieve.agents.eras import Era
 from driftsieve.agents.metrics import AgentMetrics
+from driftsieve.agents.partition_metrics import PartitionMetrics
+from driftsieve.agents.standing import HISTORY_HEADER
 from driftsieve.monitor.events import Event
 from driftsieve.monitor.incidents import Incident, Sighting
 from driftsieve.monitor.output import Misclassified, Reading, Route, UserErrors
@@ -51,23 +53,33 @@ class Outbox:
     _model_offsets: dict[int, int] = field(default_factory=dict)
     _logged_dead_letter: bool = False
 
+    @property
+    def gauges(self) -> PartitionMetrics:
+        return self.metrics.of(self.partition)
+
     def event(self, event: Event, offset: int) -> None:
         event = msgspec.structs.replace(event, id=self.era.stamp(event.id), offset=offset)
         self._send(Role.EVENTS, msgspec.json.encode(event), event.id.encode())
         self.metrics.note_event(event)
         if event.type != "alarm":
-            log.info("partition %d: %s: %s", self.partition, event.type, event.summary)
+            fields = {"event": event.id, "type": event.type, "offset": offset}
+            log.info(
+                "partition %d: %s: %s", self.partition, event.type, event.summary, extra=fields
+            )
 
-    def sighting(self, sighting: Sighting) -> None:
+    def sighting(self, sighting: Sighting, is_history: bool) -> None:
         event = msgspec.structs.replace(sighting.event, id=self.era.stamp(sighting.event.id))
         value = SightingMessage(sighting=msgspec.structs.replace(sighting, event=event)).encode()
-        self.sender.send(self.topics[Role.VERDICTS], 0, value)
+        headers: Headers = [(HISTORY_HEADER, b"")] if is_history else []
+        self.sender.send(self.topics[Role.VERDICTS], 0, value, None, headers)
 
     def incident(self, incident: Incident) -> None:
         self._send(Role.INCIDENTS, msgspec.json.encode(incident), incident.id.encode())
         if incident.page:
             self.metrics.note_page(incident.type)
-            log.warning("page: %s", incident.summary)
+            # An incident is about all its partitions, and not about the one that makes it.
+            fields = {"incident": incident.id, "type": incident.type, "partition": None}
+            log.warning("page: %s", incident.summary, extra=fields)
 
     def routed(self, route: Route, records: Sequence[Record]) -> None:
         """Pass the records on byte for byte, with an id that is the same after a crash."""

@@ -1,6 +1,7 @@
 """The partitions of one monitor that this agent holds: feeding them, and checkpointing them."""
 
 import logging
+import time
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -10,6 +11,7 @@ from driftsieve.agents.checkpoints import Mark
 from driftsieve.agents.crew import Crew, HaltError, Member
 from driftsieve.agents.jobs import jobs_of
 from driftsieve.agents.site import Site
+from driftsieve.logs import about
 from driftsieve.topics.names import Place, Role
 from driftsieve.topics.reader import Reader, Record
 
@@ -59,9 +61,10 @@ class Partitions(Site):
             if is_overtaken := progress > crew.saved_progress:
                 # If this agent was paused, its successor knows nothing of what it saved since.
                 crew.store.delete_before(progress)
-                log.info("%s partition %d: another agent has moved it on", self.watch.topic, number)
+                message = "%s partition %d: another agent has moved it on"
+                log.info(message, self.watch.topic, number, extra={"partition": number})
             if is_overtaken or number not in numbers:
-                self._release(number)
+                self._crews.pop(number).close()
         self._halted.clear()
         self._resume_all({n: marks[n] for n in sorted(numbers) if n not in self._crews})
         self.metrics.note_halted(len(self._halted))
@@ -104,9 +107,20 @@ class Partitions(Site):
             for member in crew.members.values():
                 member.task.tick()
 
+    def note_ends(self, ends: Mapping[Place, int]) -> None:
+        """Show how far each monitor is from the end of its input, where that is known."""
+        topic = self.topics[0]
+        for number, crew in self._crews.items():
+            gauges, offset = self.metrics.of(number), crew.members[topic].next_offset
+            gauges.set("consumed_offset", offset)
+            if (end := ends.get((topic, number))) is not None:
+                gauges.set("lag_offsets", max(end - offset, 0))
+
     def checkpoint(self) -> dict[Place, Mark]:
         """Save every partition that has moved on, and return what may now be committed."""
         self._save([crew for crew in self._crews.values() if crew.has_moved])
+        for number in self._crews:
+            self.metrics.of(number).set("snapshot_timestamp_seconds", time.time())
         return {
             (topic, number): mark
             for number, crew in self._crews.items()
@@ -122,7 +136,8 @@ class Partitions(Site):
             self.sender.flush()
             # 2. Checkpoints are delivered. A crash before this repeats outputs, with the same ids.
             for crew in crews:
-                crew.send_checkpoint()
+                with about(partition=crew.partition):
+                    crew.send_checkpoint()
             self.sender.flush()
             # 3. Older ones are deleted.
             for crew in crews:
@@ -159,17 +174,14 @@ class Partitions(Site):
 
     def _resume(self, number: int, committed: dict[str, Mark], reader: Reader) -> None:
         crew, stop = Crew(self, number), self._state_stop(number, reader)
-        try:
-            crew.resume(committed, reader)
-        except HaltError as error:
-            log.error("%s", error)
-            self._halted[number] = stop, committed
-        else:
-            self._crews[number] = crew
-
-    def _release(self, number: int) -> None:
-        self._crews.pop(number).close()
-        self.metrics.forget_partition(number)
+        with about(monitor=self.watch.topics.monitor, partition=number):
+            try:
+                crew.resume(committed, reader)
+            except HaltError as error:
+                log.error("%s", error)
+                self._halted[number] = stop, committed
+            else:
+                self._crews[number] = crew
 
     def _state_stop(self, number: int, reader: Reader) -> int:
         return reader.extent(self.watch.topics[Role.STATE], number).stop

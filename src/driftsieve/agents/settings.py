@@ -10,6 +10,7 @@ import msgspec
 from driftsieve.agents.join_settings import LateLabels
 from driftsieve.agents.settings_sources import read_settings
 from driftsieve.errors import InputError
+from driftsieve.logs import LogFormat, LogLevel
 from driftsieve.monitor.settings import STREAM_BUDGET, MonitorSettings
 from driftsieve.topics.connection import Connection
 from driftsieve.topics.formats import SCHEMA_TYPES, Format, Registry
@@ -97,6 +98,13 @@ class Watch(MonitorSettings, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 class Metrics(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     host: str = "127.0.0.1"
     port: Port | None = None
+    stuck_seconds: Annotated[float, msgspec.Meta(ge=1, le=86_400)] = 300.0
+    """How long one piece of work may take before liveness fails."""
+
+
+class Logs(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    format: LogFormat = "text"
+    level: LogLevel = "info"
 
 
 class Verifiers(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -115,6 +123,8 @@ class AgentSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
     monitors: tuple[Watch, ...] = ()
     verifier: Verifiers = Verifiers()
     metrics: Metrics = Metrics()
+    logs: Logs = Logs()
+    wait_at_start: bool = False
     checkpoint_seconds: Annotated[float, msgspec.Meta(ge=0.1, le=3600)] = 5.0
 
     def __post_init__(self) -> None:

@@ -1,6 +1,7 @@
 """What an agent does with one partition, whoever fetches its records."""
 
 import logging
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
@@ -10,20 +11,21 @@ import numpy as np
 
 from driftsieve.agents.bundles import Bundles, split
 from driftsieve.agents.decoding import choice_of, decoder_for
-from driftsieve.agents.eras import era_of
 from driftsieve.agents.outbox import Outbox
+from driftsieve.agents.partition_metrics import CAUSES
 from driftsieve.agents.settings import Watch
+from driftsieve.agents.standing import History, Standing
 from driftsieve.errors import InputError, printable
 from driftsieve.monitor.core import Monitor
 from driftsieve.monitor.epsilon_watch import EpsilonWatch
 from driftsieve.monitor.events import Event, Origin
-from driftsieve.monitor.incidents import IncidentDesk, Sighting
+from driftsieve.monitor.incidents import Sighting
 from driftsieve.monitor.intake import NO_LABEL
 from driftsieve.monitor.judge import SHORTEST_WAIT
 from driftsieve.monitor.output import Route
 from driftsieve.monitor.snapshots import decode_snapshot, encode_snapshot
 from driftsieve.streams.batch import Batch
-from driftsieve.topics.messages import EpsilonMessage, Expected, SightingMessage, decode
+from driftsieve.topics.messages import EpsilonMessage, Expected, decode
 from driftsieve.topics.reader import Reader, Record
 from driftsieve.topics.records import DeadLetter, Decoded
 
@@ -52,6 +54,9 @@ class Task(ABC):
     def begin(self, discarded: bytes | None, is_reset: bool, reader: Reader) -> None:  # noqa: B027
         """Called in place of `restore`. After a reset, with the snapshot that it let go, if any."""
 
+    def publish(self) -> None:  # noqa: B027
+        """Set the gauges that show its state. Called once it has begun or been restored."""
+
     def note_delivered(self) -> None:  # noqa: B027
         """Called before a checkpoint, when the broker has all that the task has sent."""
 
@@ -73,6 +78,7 @@ class _MonitorTaskState(msgspec.Struct):
     """One for each row."""
     features: list[str] = []
     bundles: Bundles | None = None
+    standing: Standing = msgspec.field(default_factory=Standing)
 
 
 class MonitorTask(Task):
@@ -90,25 +96,38 @@ class MonitorTask(Task):
         self._bundles = Bundles() if watch.format == "arrow" else None
         self._unrouted: list[Record] = []
         self._remarks: set[str] = set()
+        self._standing = Standing()
 
     def process(self, records: Sequence[Record]) -> None:
         for decoded in self._decoder.decode(records):
             for letter in decoded.dead_letters + self._judge(decoded):
                 self.outbox.dead_letter(self._watch.topic, letter)
 
+    def begin(self, discarded: bytes | None, is_reset: bool, reader: Reader) -> None:
+        if not is_reset:
+            retained = reader.extent(self._watch.topic, self.outbox.partition)
+            self._standing.history = History.before(retained.stop)
+
+    def publish(self) -> None:
+        gauges = self.outbox.gauges
+        gauges.set("held_records", len(self._unrouted))
+        gauges.note_standing(self._monitor, self._standing)
+
     @property
     def oldest_held(self) -> int | None:
         return self._unrouted[0].offset if self._unrouted else None
 
     def snapshot(self) -> bytes:
-        remarks = set(self._monitor.remarks())
+        remarks = set(self._monitor.remarks(with_values=False))
         for remark in sorted(remarks - self._remarks):
             log.warning("partition %d: %s", self.outbox.partition, printable(remark))
         self._remarks |= remarks
         offsets = [record.offset for record in self._unrouted]
         features = sorted(set(self._watch.features))
-        state = _MonitorTaskState(self._monitor.snapshot(), offsets, features, self._bundles)
-        return encode_snapshot(state)
+        monitor, standing = self._monitor.snapshot(), self._standing
+        return encode_snapshot(
+            _MonitorTaskState(monitor, offsets, features, self._bundles, standing)
+        )
 
     def restore(self, snapshot: bytes, reader: Reader) -> bool:
         state = decode_snapshot(snapshot, _MonitorTaskState)
@@ -119,7 +138,7 @@ class MonitorTask(Task):
             if Monitor.restore(state.monitor).position:
                 raise
             return False  # A mistyped field is being put right.
-        self._bundles = state.bundles
+        self._bundles, self._standing = state.bundles, state.standing
         self._keep_learned_features()
         if offsets := state.unrouted_offsets:
             place = (self._watch.topic, self.outbox.partition)
@@ -175,15 +194,24 @@ class MonitorTask(Task):
         def record_at(position: int) -> Record:
             return records[position - first]
 
+        standing = self._standing
         for event in output.events:
-            outbox.event(event, record_at(event.position).offset)
-            if event.type in ("drift", "poisoning", "ended"):
-                outbox.sighting(_sighting(event, records, first))
+            outbox.event(event, (record := record_at(event.position)).offset)
+            if event.type in (*CAUSES, "ended"):
+                is_history = standing.history.holds(record)
+                outbox.sighting(_sighting(event, records, first), is_history)
+                if event.type in CAUSES and not is_history:
+                    standing.verdict_times[event.type] = time.time()
+        if usable:
+            standing.is_in_history = standing.history.holds(usable[-1])
         outbox.misclassified(output.misclassified, record_at)
         outbox.user_errors(output.user_errors, record_at)
         outbox.readings(output.readings)
         self._unrouted = records[self._route(output.routes, records, first) - first :]
-        outbox.metrics.note_output(outbox.partition, output, len(usable), len(self._unrouted))
+        unlabelled = sum(why == NO_LABEL for _, why in output.rejected)
+        outbox.metrics.note_output(output, len(usable), unlabelled)
+        outbox.gauges.note_readings(output.readings)
+        self.publish()
         return letters
 
     def _route(self, routes: list[Route], records: list[Record], first: int) -> int:
@@ -203,10 +231,10 @@ def _sighting(event: Event, records: Sequence[Record], first: int) -> Sighting:
     """Placed by rows that are held whatever the fetches were, so a replay gives the same."""
     latest = event.position - first
     earliest = max(latest - SHORTEST_WAIT, 0)
-    time = records[latest].timestamp
-    milliseconds = max(time - records[earliest].timestamp, 1)
+    seen = records[latest].timestamp
+    milliseconds = max(seen - records[earliest].timestamp, 1)
     rate = 1000 * max(latest - earliest, 1) / milliseconds
-    return Sighting(event, time - int(1000 * (event.position - event.onset) / rate), time, rate)
+    return Sighting(event, seen - int(1000 * (event.position - event.onset) / rate), seen, rate)
 
 
 class EpsilonTask(Task):
@@ -234,32 +262,6 @@ class EpsilonTask(Task):
 
     def restore(self, snapshot: bytes, reader: Reader) -> bool:
         self._watch = decode_snapshot(snapshot, EpsilonWatch).using(self._watch.choices)
-        return True
-
-
-class IncidentTask(Task):
-    """Joins the verdicts of all partitions into incidents."""
-
-    KEY = b"incidents"
-
-    def __init__(self, outbox: Outbox, watch: Watch, partitions: int) -> None:
-        super().__init__(outbox)
-        self._desk = IncidentDesk(partitions, watch.false_pages_per_day, watch.incident_seconds)
-
-    def process(self, records: Sequence[Record]) -> None:
-        for message in messages_in(records, SightingMessage):
-            event, last_seen = message.sighting.event, self._desk.last_seen
-            if (last := last_seen.get(event.partition)) and era_of(event.id) > era_of(last[1][0]):
-                del last_seen[event.partition]  # It was reset, and its positions began again.
-            if incident := self._desk.add(message.sighting):
-                self.outbox.incident(incident)
-
-    def snapshot(self) -> bytes:
-        return encode_snapshot(self._desk)
-
-    def restore(self, snapshot: bytes, reader: Reader) -> bool:
-        stored = decode_snapshot(snapshot, IncidentDesk)
-        self._desk.cases, self._desk.last_seen = stored.cases, stored.last_seen
         return True
 
 

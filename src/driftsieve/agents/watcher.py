@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import faust
-from aiokafka.errors import KafkaConnectionError
+from aiokafka.errors import KafkaConnectionError, KafkaError
 
 from driftsieve.agents import faust_driver
 from driftsieve.agents.join_preflight import check_labels, records_part
@@ -20,6 +20,7 @@ from driftsieve.agents.preflight import check_fields
 from driftsieve.agents.provision import provision
 from driftsieve.agents.settings import AgentSettings, Watch
 from driftsieve.errors import InputError
+from driftsieve.logs import about
 from driftsieve.topics.connection import AccessError, BrokerError
 from driftsieve.topics.creation import Cluster
 from driftsieve.topics.patience import Patience
@@ -27,6 +28,7 @@ from driftsieve.topics.reader import Reader
 from driftsieve.topics.sender import Sender
 
 _TICK_SECONDS = 0.1
+_PULSE_SECONDS = 0.5
 _STOP_SECONDS = 8.0
 _GROUP_ATTEMPTS = 10
 _CONNECTION_ATTEMPTS = 3
@@ -53,8 +55,12 @@ class Watcher:
         self._ensure_topics(self._count)
         self._identity = self.cluster.identity(self.watch.topic)
         self._failure: Exception | None = None
-        self._broker_is_away = self._is_assigned = False
+        self._broker_is_away = self._is_assigned = self.has_joined = False
         self._refused_count = self._failed_connections = 0
+
+    @property
+    def is_connected(self) -> bool:
+        return not (self._broker_is_away or self.patience.is_waiting)
 
     def run(self) -> None:
         """Work until `patience` is stopped or a fault is raised. New partitions restart it."""
@@ -75,7 +81,10 @@ class Watcher:
         app = self._app = self._build(folder)
         self._is_assigned = False
         running = asyncio.create_task(self._serve())
-        chores = [asyncio.create_task(each) for each in (self._watch_group(), self._keep_saving())]
+        chores = [
+            asyncio.create_task(chore())
+            for chore in (self._watch_group, self._keep_saving, self._keep_pulse)
+        ]
         count = self._partitions.partition_count
         while not (self.patience.is_stopping or running.done()) and count == self._count:
             await asyncio.sleep(_TICK_SECONDS)
@@ -133,6 +142,15 @@ class Watcher:
         with self._fatal():
             raise BrokerError(f"cannot join the group {self._app.conf.id}: {error}")
 
+    async def _keep_pulse(self) -> None:
+        """Each beat takes a turn of both this loop and the consumer's, which is another thread."""
+        while True:
+            if self._is_working:
+                with suppress(KafkaError):
+                    self._partitions.note_ends(await faust_driver.ends(self._app))
+            self.patience.beat()
+            await asyncio.sleep(_PULSE_SECONDS)
+
     async def _keep_saving(self) -> None:
         while True:
             await asyncio.sleep(self.settings.checkpoint_seconds)
@@ -148,7 +166,7 @@ class Watcher:
         async for event in stream.events():
             (topic, number), fetch = event.message.tp, event.value
             if self._is_working and partitions.holds(number):
-                with self._fatal():
+                with self._fatal(), about(partition=number):
                     if not self._fields_are_checked and topic == watch.topic:
                         reader = partitions.reader
                         self._fields_are_checked = check_fields(watch, reader, self._count, True)
@@ -214,6 +232,7 @@ class Watcher:
             # A new monitor pins its start, or a restart would move it to another record.
             marks = partitions.checkpoint()
             self._is_assigned, self._failed_connections = True, 0
+            self.has_joined = True
             self.metrics.note_up(True)
             await faust_driver.seek(app)
             await faust_driver.commit(app, marks)

@@ -90,5 +90,8 @@ class _WithoutPandas:
 
 
 def _fail(message: str, status: int = 1) -> None:
-    click.echo(f"driftsieve: {printable(message)}", err=True)
+    from driftsieve.logs import log_last_line
+
+    if not log_last_line(message):
+        click.echo(f"driftsieve: {printable(message)}", err=True)
     sys.exit(status)

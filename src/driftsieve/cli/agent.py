@@ -9,11 +9,10 @@ from driftsieve.cli.options import (
     FiniteRange,
     is_given,
     kafka_options,
-    log_to_terminal,
     metrics_options,
     monitor_options,
-    read_settings,
 )
+from driftsieve.cli.service import SERVICE_KEYS, service_options, start_service
 from driftsieve.topics.formats import Format
 
 # Every other option is a key of `[monitor]`, under its own name.
@@ -21,9 +20,8 @@ _DEPLOYMENT_KEYS = {
     "bootstrap": "kafka.bootstrap",
     "registry": "registry.url",
     "checkpoint_seconds": "checkpoint_seconds",
-    "metrics_host": "metrics.host",
     "metrics_port": "metrics.port",
-}
+} | SERVICE_KEYS
 
 
 @click.command("agent")
@@ -75,6 +73,7 @@ _DEPLOYMENT_KEYS = {
     help="How near in time the verdicts of one incident lie.",
 )
 @metrics_options
+@service_options
 @click.pass_context
 def command(context: click.Context, /, **options: Any) -> None:
     """Watch Kafka topics, with one monitor for each partition.
@@ -94,11 +93,10 @@ def command(context: click.Context, /, **options: Any) -> None:
         is_set = is_given(name) or f"DRIFTSIEVE_MONITOR__{name.upper()}" in os.environ
         if monitor and not is_set:
             raise click.UsageError(f"Missing option '--{name}'.")
-    settings = read_settings(_DEPLOYMENT_KEYS, monitor)
+    settings = start_service(_DEPLOYMENT_KEYS, monitor)
     if not settings.watches:
         raise click.UsageError("Give --topic and --label, or a --config that has a monitor.")
 
     from driftsieve.agents.app import run_agent
 
-    log_to_terminal()
     run_agent(settings)

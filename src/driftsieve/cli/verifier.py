@@ -1,18 +1,13 @@
 """`driftsieve verifier`."""
 
 import os
+from functools import partial
 from typing import Any
 
 import click
 
-from driftsieve.cli.options import (
-    FiniteRange,
-    budget_option,
-    kafka_options,
-    log_to_terminal,
-    metrics_options,
-    read_settings,
-)
+from driftsieve.cli.options import FiniteRange, budget_option, kafka_options, metrics_options
+from driftsieve.cli.service import service_options, start_service
 
 _OWN_KEYS = ("device", "group", "batch_rows", "max_lag", "epsilon_budget", "metrics_port")
 
@@ -44,13 +39,13 @@ _OWN_KEYS = ("device", "group", "batch_rows", "max_lag", "epsilon_budget", "metr
 )
 @budget_option
 @metrics_options
+@service_options
 def command(monitors: tuple[str, ...], **_: Any) -> None:
     """Compute epsilon* for the agents' misclassified rows.
 
     It serves the monitors in the settings, or else all. Start more workers to share the partitions.
     """
-    keys = {name: f"verifier.{name}" for name in _OWN_KEYS} | {"metrics_host": "metrics.host"}
-    settings = read_settings(keys)
+    settings = start_service({name: f"verifier.{name}" for name in _OWN_KEYS})
     own, served = settings.verifier, list(monitors) or [w.topics.monitor for w in settings.watches]
 
     from driftsieve.topics.creation import Cluster
@@ -58,20 +53,29 @@ def command(monitors: tuple[str, ...], **_: Any) -> None:
     from driftsieve.topics.names import MonitorTopics
     from driftsieve.topics.rights import topic_rights
 
-    # A subscription by pattern would pass over the topics that it may not see, without a word.
-    cluster, roles = Cluster(settings.kafka), {w.topics.monitor: w.roles for w in settings.watches}
-    for name in served:
-        cluster.require(topic_rights("verifier", MonitorTopics(name), roles.get(name, USUAL_ROLES)))
+    def check_rights() -> None:
+        """A subscription by pattern would pass over a topic that it may not see, without a word."""
+        cluster = Cluster(settings.kafka)
+        roles = {watch.topics.monitor: watch.roles for watch in settings.watches}
+        for name in served:
+            used = roles.get(name, USUAL_ROLES)
+            cluster.require(topic_rights("verifier", MonitorTopics(name), used))
 
-    from driftsieve.metrics_server import serve_metrics
+    if not settings.wait_at_start:
+        check_rights()
+
+    from driftsieve.metrics_server import Probes, serve_metrics
     from driftsieve.verifier_workers.measuring import Measurer
     from driftsieve.verifier_workers.metrics import WORKER_PORT
     from driftsieve.verifier_workers.worker import Worker
 
-    log_to_terminal()
     measurer = Measurer(own.device, own.batch_rows, own.epsilon_budget)
     worker = Worker(settings.kafka, served, measurer, own.group, own.max_lag)
     worker.patience.stop_on_signals()
-    serve_metrics(worker.metrics.registry, settings.metrics.host, own.metrics_port, WORKER_PORT)
+    probes = Probes(partial(worker.why_stuck, settings.metrics.stuck_seconds), worker.why_unready)
+    host, port = settings.metrics.host, own.metrics_port
+    serve_metrics(worker.metrics.registry, probes, host, port, WORKER_PORT)
+    if settings.wait_at_start:
+        worker.patience.outwait(check_rights)
     if not worker.run():
         os._exit(0)  # Python would wait for the verifier's thread.

@@ -17,9 +17,10 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from driftsieve.errors import InputError
+from driftsieve.logs import about
 from driftsieve.topics.connection import BrokerError, Connection, raise_if_denied
 from driftsieve.topics.messages import RowsMessage, decode_rows
-from driftsieve.topics.names import Place
+from driftsieve.topics.names import MonitorTopics, Place
 from driftsieve.topics.reader import Reader, Record
 
 CONSUMER_SETTINGS = {
@@ -38,6 +39,7 @@ CONSUMER_SETTINGS = {
 
 _QUEUED_BYTES = 16 << 20
 _FETCH_SECONDS = 1.0
+_ANSWER_SECONDS = 2.0
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +60,8 @@ class Request:
             message = decode_rows(record.value)
         except InputError as fault:
             message = None
-            log.warning("skipped %s partition %d offset %d: %s", *place, record.offset, fault)
+            with about(monitor=MonitorTopics.owning(place[0]).monitor, partition=place[1]):
+                log.warning("skipped %s partition %d offset %d: %s", *place, record.offset, fault)
         written = min(record.timestamp / 1000, time.time())
         return cls(place, record.offset, message, len(record.value or b""), written)
 
@@ -111,6 +114,15 @@ class Inbox:
                 request = Request.of(place, Record.of(message))
                 self._queues[place].requests.append(request)
                 self._count(request, 1)
+
+    def is_answered(self) -> bool:
+        """Whether a broker answers now. An idle consumer notices no outage by itself."""
+        topic = next((topic for topic, _ in self._queues), None)  # All topics can be many.
+        try:
+            self._consumer.list_topics(topic, _ANSWER_SECONDS)
+        except KafkaException:
+            return False
+        return True
 
     def take(self, fits: Callable[[Request], bool]) -> list[Request]:
         """The oldest requests, from each partition in turn, up to its first that does not fit."""

@@ -8,6 +8,7 @@ from contextlib import closing
 
 import numpy as np
 
+from driftsieve.logs import about
 from driftsieve.monitor.output import ModelVersion
 from driftsieve.monitor.user_network import Outcome
 from driftsieve.topics.connection import Connection
@@ -24,6 +25,7 @@ from driftsieve.verifier_workers.shedding import Pace, is_kept
 
 _IDLE_SECONDS = 0.2
 _LOOK_SECONDS = 1.0
+_PING_SECONDS = 5.0
 _ROUND_SECONDS = 5.0
 """About the most work between two commits."""
 
@@ -57,7 +59,28 @@ class Worker:
         pattern = pattern_for(Role.MISCLASSIFIED, monitors)
         self._inbox = Inbox(connection, group, pattern, self._reader, measurer.batch_rows)
         self._verifier = ThreadPoolExecutor(1)
-        self._look_at = 0.0
+        self._look_at = self._ping_at = 0.0
+        self._missed_pings = 0
+        self._is_warm = False
+        self._verifying_since: float | None = None
+
+    def why_stuck(self, limit: float) -> str | None:
+        if (since := self._verifying_since) and (seconds := time.monotonic() - since) > limit:
+            return f"one verification has taken {seconds:.0f} seconds"
+        if (seconds := self.patience.silent_seconds) > limit:
+            return f"stuck for {seconds:.0f} seconds"
+        return None
+
+    def why_unready(self) -> str | None:
+        """It needs no partition: until an agent has made its topics, there is no group to join."""
+        if self.patience.is_stopping:
+            return "stopping"
+        if not self._is_warm:
+            return "starting"
+        # One request can go to the only broker that is down.
+        if self._missed_pings > 1 or self.patience.is_waiting:
+            return "waiting for the broker"
+        return None
 
     def run(self) -> bool:
         """Work until `patience` is stopped, and leave the group.
@@ -66,10 +89,12 @@ class Worker:
         """
         with closing(self._reader), closing(self._inbox):
             self._verifier.submit(self._warm_up).result()
+            self._is_warm = True
             log.info("verifying on %s", self._measurer.device)
             requests: list[Request] = []
             while not self.patience.is_stopping:
                 self._inbox.fetch(0 if requests else _IDLE_SECONDS)
+                self._keep_pulse()
                 self._look_at_backlog()
                 if requests := self._take_round():
                     try:
@@ -84,6 +109,12 @@ class Worker:
         """The first call is slow, and must not be taken for the cost of its rows."""
         layer = np.eye(2, dtype=np.float32), np.zeros(2, np.float32)
         self._measurer.measure(ModelVersion(0, (layer, layer)), np.array([[0.6, 0.4]], np.float32))
+
+    def _keep_pulse(self) -> None:
+        self.patience.beat()
+        if time.monotonic() >= self._ping_at:
+            self._missed_pings = 0 if self._inbox.is_answered() else self._missed_pings + 1
+            self._ping_at = time.monotonic() + _PING_SECONDS
 
     def _look_at_backlog(self) -> None:
         if time.monotonic() < self._look_at:
@@ -152,6 +183,7 @@ class Worker:
             if self.patience.is_stopping:
                 raise _StoppedError
             self._inbox.fetch(0)
+            self.patience.beat()
             self._look_at_backlog()
         seconds = job.result() - started
         self._pace.note(monitor, rows, seconds)
@@ -163,10 +195,13 @@ class Worker:
     def _measure_each(self, monitor: str, questions: list[Question]) -> float:
         """Returns the time at which it ended. A faulty model costs only its own rows."""
         for group in by_model(questions):
+            self._verifying_since = time.monotonic()
             try:
                 self._measurer.answer(group)
             except ValueError as error:
-                log.warning("%s: skipped the rows of one model: %s", monitor, error)
+                with about(monitor=monitor):
+                    log.warning("%s: skipped the rows of one model: %s", monitor, error)
                 for question in group:
                     question.outcomes[question.measurable] = Outcome.SKIPPED
+        self._verifying_since = None
         return time.perf_counter()
