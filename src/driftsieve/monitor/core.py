@@ -101,6 +101,17 @@ class Monitor:
         """The estimated share of random labels in the last few thousand records, once warmed up."""
         return self._state.engine.label_noise if self._state.engine else None
 
+    @property
+    def open_attacks(self) -> int:
+        """How many `poisoning` verdicts have had no `ended` yet."""
+        return len(self._state.engine.judge.campaigns) if self._state.engine else 0
+
+    @property
+    def has_open_warning(self) -> bool:
+        """Whether a `warning` waits for its verdict."""
+        engine = self._state.engine
+        return bool(engine and engine.judge.inquiry and engine.judge.inquiry.has_warned)
+
     def update(self, data: Any, labels: Any = UNSET, *, predictions: Any = None) -> Output:
         """Take the next records, and return what they settle.
 
@@ -143,11 +154,11 @@ class Monitor:
         self._catch_up()
         return list(self._state.intake.features.fields)
 
-    def remarks(self) -> list[str]:
+    def remarks(self, *, with_values: bool = True) -> list[str]:
         """Sentences on whatever in the records so far looks like a mistake in the settings."""
         self._catch_up()
         intake, engine = self._state.intake, self._state.engine
-        remarks = intake.features.remarks() + intake.vetting.remarks()
+        remarks = intake.features.remarks(with_values) + intake.vetting.remarks()
         if engine and len(self._state.intake.classes.numbers) == 1:
             remarks.append(f"{self.settings.label!r} has only one class, so no label can be wrong.")
         if engine and engine.judge.habits.built_in.errors.rate > _MOSTLY_WRONG:

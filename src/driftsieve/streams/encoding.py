@@ -105,7 +105,7 @@ class FeatureEncoder:
             if wanted in (inputs.number, inputs.other, *inputs.categories.values())
         )
 
-    def remarks(self) -> list[str]:
+    def remarks(self, with_values: bool = True) -> list[str]:
         """Fields that were probably not meant to be read the way they were."""
         remarks = []
         for name, inputs in sorted(self.fields.items()):
@@ -115,9 +115,9 @@ class FeatureEncoder:
                     "count as one; if it is an id or a time, ignore it."
                 )
             elif inputs.number is not None and inputs.categories:
+                example = f" such as {next(iter(inputs.categories))!r}" * with_values
                 remarks.append(
-                    f"{name!r} holds numbers and also texts such as "
-                    f"{next(iter(inputs.categories))!r}, which count as categories."
+                    f"{name!r} holds numbers and also texts{example}, which count as categories."
                 )
         if len(self.first_seen) == MAX_INPUTS:
             remarks.append(f"Fields and categories after the first {MAX_INPUTS:,} were left out.")
