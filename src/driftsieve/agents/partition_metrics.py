@@ -18,7 +18,7 @@ _GAUGES = {
     "held_records": ("Records that wait for their route.",),
     "partition_state": ("1 for the state that it is in.", "state"),
     "warm_up_ratio": ("The share of its warm-up that it has had.",),
-    "open_attacks": ("Attacks that were named and have not ended.",),
+    "open_attacks": ("Attacks that have not ended, or 0 while it reads history.",),
     "reading_history": ("1 while its records are those that were old when it began.",),
     "last_verdict_timestamp_seconds": ("When it last gave this verdict, or 0.", "type"),
     "lag_offsets": ("What the monitor has yet to read.",),
@@ -64,7 +64,7 @@ class PartitionMetrics:
     def note_standing(self, monitor: Monitor, standing: Standing) -> None:
         warmed, attacks = min(monitor.position / monitor.settings.warm_up, 1), monitor.open_attacks
         self.set("warm_up_ratio", warmed)
-        self.set("open_attacks", attacks)
+        self.set("open_attacks", 0 if standing.is_in_history else attacks)
         self.set("reading_history", standing.is_in_history)
         for cause in CAUSES:
             self.set("last_verdict_timestamp_seconds", standing.verdict_times.get(cause, 0), cause)
