@@ -14,7 +14,7 @@ from support.formats import arrow_message
 from driftsieve.errors import InputError
 from driftsieve.streams.batch import Batch
 from driftsieve.streams.cells import NO_TEXT, read_cells, read_versions
-from driftsieve.topics.paths import Choice
+from driftsieve.streams.paths import Choice
 from driftsieve.topics.reader import Record
 from driftsieve.topics.records import Decoder
 

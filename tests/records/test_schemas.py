@@ -18,10 +18,10 @@ from support.formats import CONTEXT, avro_record, client_of, encoded, message_cl
 from support.registry import loopback_registry
 
 from driftsieve.errors import InputError
+from driftsieve.streams.paths import Choice
 from driftsieve.topics import registry as module
 from driftsieve.topics.connection import AccessError
 from driftsieve.topics.formats import Registry
-from driftsieve.topics.paths import Choice
 from driftsieve.topics.patience import Patience
 from driftsieve.topics.reader import Record
 from driftsieve.topics.records import Decoder

@@ -4,8 +4,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from driftsieve.agents.settings import Watch
+from driftsieve.streams.paths import Choice
 from driftsieve.topics.formats import SCHEMA_TYPES, Format, Registry
-from driftsieve.topics.paths import Choice
 from driftsieve.topics.patience import Patience
 from driftsieve.topics.records import Decoder
 

@@ -15,9 +15,9 @@ from driftsieve.joining.rows import PART_BITS, Row
 from driftsieve.streams.batch import Batch
 from driftsieve.streams.cells import NO_TEXT, read_classes, spell
 from driftsieve.streams.encoding import LONGEST_TEXT
+from driftsieve.streams.paths import Choice, Fields
 from driftsieve.topics.formats import Format
 from driftsieve.topics.json_records import parse_json
-from driftsieve.topics.paths import Choice, Fields
 from driftsieve.topics.patience import Patience
 from driftsieve.topics.reader import Record
 from driftsieve.topics.records import size_of

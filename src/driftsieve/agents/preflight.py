@@ -3,8 +3,8 @@
 from driftsieve.agents.decoding import decoder_for
 from driftsieve.agents.settings import Watch
 from driftsieve.errors import InputError
+from driftsieve.streams.paths import Choice
 from driftsieve.topics.formats import WRONG_SETTINGS
-from driftsieve.topics.paths import Choice
 from driftsieve.topics.reader import Reader, Record
 
 _SAMPLED_RECORDS = 200

@@ -104,7 +104,7 @@ def _ignoring_below(settings: "MonitorSettings", columns: Sequence[str]) -> "Mon
     """As on a topic, an ignored path covers the columns below it. Any other name stays as it is."""
     from msgspec.structs import replace
 
-    from driftsieve.topics.paths import Choice
+    from driftsieve.streams.paths import Choice
 
     named = tuple(name for name in settings.non_features if name not in settings.ignore)
     keeps = Choice(named, ignore=settings.ignore).keeps

@@ -10,7 +10,7 @@ from driftsieve.networks.steps import Numbers
 from driftsieve.streams.batch import Batch
 from driftsieve.streams.cells import read_cells
 from driftsieve.streams.files import FileStream
-from driftsieve.streams.text_columns import shown
+from driftsieve.streams.reading import shown
 
 _LISTED_COLUMNS = 8
 

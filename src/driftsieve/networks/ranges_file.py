@@ -9,7 +9,7 @@ from driftsieve.networks.ranges import Ranges
 from driftsieve.streams.batch import MAX_COLUMNS
 from driftsieve.streams.cells import read_cells
 from driftsieve.streams.files import FileStream, open_stream
-from driftsieve.streams.text_columns import shown
+from driftsieve.streams.reading import shown
 
 _HEADINGS = (("feature", "name"), ("low", "min"), ("high", "max"))
 

@@ -1,110 +1,133 @@
-"""ARFF, as Weka and MOA write it, as batches of spellings.
+"""ARFF, as Weka and MOA write it, as batches.
 
 The declared types say only what a sparse row omits. What a value means comes from the cell.
 """
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftsieve.streams.batch import MAX_COLUMNS, Batch
-from driftsieve.streams.text_columns import blank_rows, check_names, shown, split_block, transpose
-from driftsieve.streams.text_file import Block, TextFile
+from driftsieve.streams.batch import MAX_COLUMNS
+from driftsieve.streams.reading import check_names, shown
+from driftsieve.streams.text_columns import (
+    Columns,
+    TextReader,
+    empty_cells,
+    holds_text,
+    split_block,
+    transpose,
+    without_blank_rows,
+)
+from driftsieve.streams.text_file import MAX_ROW_BYTES, Block, TextFile
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{'\"][^\s{{]*+)\s*(\S.*)", re.IGNORECASE)
-_PLAIN_TYPE = re.compile(r"(numeric|real|integer|string|date)\b", re.IGNORECASE)
+_PLAIN_TYPE = re.compile(r"(numeric|real|integer|string|date|relational)\b", re.IGNORECASE)
 _FIRST_NOMINAL = re.compile(rf"\{{\s*({_QUOTED}|[^,}}]*)")
 _VALUE = rf"""(?:({_QUOTED})\s*+|(?!['"{{])([^,%END]*+))"""
 _DENSE_CELL = re.compile(rf"\s*+{_VALUE.replace('END', '')}(,|%.*|$)")
 _SPARSE_CELL = re.compile(rf"\s*+(\d{{1,9}})\s++{_VALUE.replace('END', '}')}(?:,|(?=\}}))")
 _SPARSE_END = re.compile(r"\s*+\}\s*+,?\s*+(%.*)?")
+_WEIGHT = re.compile(r",\s*+\{\s*+[\d.eE+-]++\s*+\}$")
 _ESCAPE = re.compile(r"\\(u001[eE]|.)")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "u001e": "\x1e", "u001E": "\x1e"}
 _BEYOND_ARROW = (b"%", b"{", b"\\", b'"', b"\t")
 _NEEDS_SCANNING = re.compile(r"""['"%{]""")
+_WEIGHTS_NOTE = "Rows have weights, which are left out: each row counts once."
 # Sparse rows are short in the file and full in memory.
 _BATCH_CELLS = 500_000
 
 
-class ArffReader:
-    """Reads the attributes on creation, and the rows when iterated."""
+class ArffReader(TextReader):
+    format = "arff"
 
     def __init__(self, file: TextFile) -> None:
         self._file = file
-        self.columns: list[str] = []
+        self.declared: dict[str, str] = {}
         self._omitted: list[str] = []
         while line := file.read_line():
-            line = line.strip()
-            keyword = re.split(r"[\s%]", line, maxsplit=1)[0].lower()
-            if keyword == "@data" and self.columns:
+            keyword = _keyword(line)
+            if keyword == "@data" and self.declared:
+                self.columns = list(self.declared)
                 return
             if keyword == "@attribute":
-                self._declare(line)
+                self._declare(line.strip())
             elif keyword not in ("", "@relation"):
-                expected = "@attribute or @data" if self.columns else "@relation or @attribute"
-                raise file.error(f"expected {expected}, found {shown(line)}", file.lines_read)
+                expected = "@attribute or @data" if self.declared else "@relation or @attribute"
+                cause = f"expected {expected}, found {shown(line.strip())}"
+                raise file.error(cause, file.lines_read)
         raise file.error("the file ends before its @data line", file.lines_read)
 
-    def __iter__(self) -> Iterator[Batch]:
-        for block in self._file.blocks():
-            plain = self._split_plain(block)
-            for columns in self._row_by_row(block) if plain is None else [plain]:
-                if len(columns[0]):
-                    yield Batch(dict(zip(self.columns, columns, strict=True)), len(columns[0]))
-
     def _declare(self, line: str) -> None:
-        number = self._file.lines_read
+        error = partial(self._file.error, line=self._file.lines_read)
         match = _ATTRIBUTE.fullmatch(line)
         if match is None or not (name := _unquote(match[1]).strip()):
-            raise self._file.error(f"expected a name and a type, found {shown(line)}", number)
-        if nominal := _FIRST_NOMINAL.match(match[2]):
-            self._omitted.append(_unquote(nominal[1].strip()))
+            raise error(f"expected a name and a type, found {shown(line)}")
+        kind = match[2]
+        if kind.startswith("{"):
             # Weka lets a long list of values go on over several lines.
-            while "}" not in line:
-                line = self._file.read_line()
-                if not line or line.lstrip().startswith("@"):
-                    raise self._file.error(f"the values of {shown(name)} lack a '}}'", number)
-                if not self._omitted[-1] and (first := _FIRST_NOMINAL.match("{" + line)):
-                    self._omitted[-1] = _unquote(first[1].strip())
-        elif _PLAIN_TYPE.match(match[2]):
-            self._omitted.append("0")
-        else:
-            raise self._file.error(
-                f"{shown(name)} has the type {shown(match[2])}; expected numeric, real, integer, "
-                "string, date or {values}, and quotes around a name with spaces",
-                number,
+            kind = self._continued(kind, "}", f"the values of {shown(name)} lack a '}}'")
+        elif not (plain := _PLAIN_TYPE.match(kind)):
+            raise error(
+                f"{shown(name)} has the type {shown(kind)}; expected numeric, real, integer, "
+                "string, date, relational or {values}, and quotes around a name with spaces"
             )
-        if name in self.columns or len(self.columns) == MAX_COLUMNS:
-            check_names(self._file, [*self.columns, name], number)
-        self.columns.append(name)
+        elif plain[1].lower() == "relational":
+            kind = self._continued(kind, "@end", f"the attributes of {shown(name)} lack an @end")
+            self._file.notes.append(f"{shown(name)} is relational, and is read as one text a row.")
+        if name in self.declared or len(self.declared) == MAX_COLUMNS:
+            check_names([*self.declared, name], error)
+        self.declared[name] = kind
+        nominal = _FIRST_NOMINAL.match(kind)
+        self._omitted.append(_unquote(nominal[1].strip()) if nominal else "0")
 
-    def _split_plain(self, block: Block) -> list[pa.Array] | None:
+    def _continued(self, start: str, end: str, fault: str) -> str:
+        """`start` and the next lines, up to the one that holds `end`."""
+        lines, size, number = [start], 0, self._file.lines_read
+        while end not in lines[-1].lower():
+            line = self._file.read_line()
+            is_next = _keyword(line) == "@data" or (end == "}" and _keyword(line).startswith("@"))
+            if not line or is_next or (size := size + len(line)) > MAX_ROW_BYTES:
+                raise self._file.error(fault, number)
+            lines.append(line.strip())
+        return "\n".join(lines)
+
+    def _spellings(self, block: Block) -> Iterator[Columns]:
+        plain = self._with_numbers(block, set())
+        return self._row_by_row(block) if plain is None else iter([plain])
+
+    def _with_numbers(self, block: Block, numeric: set[str]) -> Columns | None:
         if any(mark in block.data for mark in _BEYOND_ARROW) or _has_odd_quotes(block.data):
             return None
-        width = len(self.columns)
         ends_in_comma = block.data[-100:].rstrip().endswith(b",")
-        columns = split_block(block, width + ends_in_comma, ",", "'")
-        if columns is None or (ends_in_comma and pc.any(pc.not_equal(columns.pop(), "")).as_py()):
+        floats = [name in numeric for name in self.columns] + [False] * ends_in_comma
+        columns = split_block(block, floats, ",", "'")
+        if columns is None or (ends_in_comma and empty_cells(columns.pop()).false_count):
             return None
-        if (blank := blank_rows(columns)) is not None:
-            columns = [column.filter(pc.invert(blank)) for column in columns]
-        if pc.any(pc.equal(columns[-1], "")).as_py():
+        columns = columns if numeric else without_blank_rows(columns)
+        if empty_cells(columns[-1]).true_count:
             return None  # Perhaps a short row with a trailing comma.
-        if b" " in block.data and any(pc.any(pc.ends_with(c, " ")).as_py() for c in columns):
-            return None if b"'" in block.data else [pc.ascii_rtrim(c, " ") for c in columns]
+        if b" " in block.data:
+            for index, column in enumerate(columns):
+                if holds_text(column) and pc.ends_with(column, " ").true_count:
+                    if b"'" in block.data:
+                        return None
+                    columns[index] = pc.ascii_rtrim(column, " ")
         return columns
 
-    def _row_by_row(self, block: Block) -> Iterator[list[pa.Array]]:
+    def _row_by_row(self, block: Block) -> Iterator[Columns]:
         width = len(self.columns)
         rows = []
         for number, line in enumerate(block.lines(), block.first_line):
             line = line.strip(" \t\r\n")
             if not line.strip(", \t") or line.startswith("%"):
                 continue
+            if line.endswith("}") and (weight := _WEIGHT.search(line)):
+                line = line[: weight.start()] or line
+                self._file.notes += [_WEIGHTS_NOTE] * (_WEIGHTS_NOTE not in self._file.notes)
             rows.append(self._sparse(line, number) if line[0] == "{" else self._dense(line, number))
             if len(rows) * width >= _BATCH_CELLS:
                 yield transpose(rows, width)
@@ -112,9 +135,12 @@ class ArffReader:
         yield transpose(rows, width)
 
     def _dense(self, line: str, number: int) -> list[str]:
-        spelt = self._scan(line, number) if _NEEDS_SCANNING.search(line) else line.split(",")
+        if _NEEDS_SCANNING.search(line):
+            spelt = self._scan(line, number)
+        else:
+            spelt = line.split("," if "," in line or len(self.columns) == 1 else None)
         cells = [cell.strip(" \t") for cell in spelt]
-        if not cells[-1]:
+        if cells and not cells[-1]:
             cells.pop()
         if len(cells) != len(self.columns):
             cause = f"expected {len(self.columns)} values separated by commas, found {len(cells)}"
@@ -128,9 +154,8 @@ class ArffReader:
             if match[3] != ",":
                 return cells
             position = match.end()
-        rest = line[position:].strip()
-        cause = "row weights are not read" if rest.startswith("{") else "check its quotes"
-        raise self._file.error(f"cannot read {shown(rest)}; {cause}", number)
+        rest = shown(line[position:].strip())
+        raise self._file.error(f"cannot read {rest}; check its quotes", number)
 
     def _sparse(self, line: str, number: int) -> list[str]:
         given, position = {}, 1
@@ -149,6 +174,10 @@ class ArffReader:
         for index, value in given.items():
             cells[index] = value
         return cells
+
+
+def _keyword(line: str) -> str:
+    return re.split(r"[\s%]", line.strip(), maxsplit=1)[0].lower()
 
 
 def _has_odd_quotes(data: bytes) -> bool:

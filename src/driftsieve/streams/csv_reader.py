@@ -1,79 +1,101 @@
-"""Delimited text as batches of spellings."""
+"""Delimited text as batches."""
 
 import csv
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftsieve.errors import InputError
-from driftsieve.streams.batch import Batch
-from driftsieve.streams.comma_numbers import DecimalCommas, UnclearNumberError, refuse_comma_numbers
-from driftsieve.streams.csv_header import choose_delimiter, column_names, sample_lines, sample_rows
-from driftsieve.streams.text_columns import blank_rows, split_block, transpose
-from driftsieve.streams.text_file import MAX_ROW_CHARACTERS, Block, TextFile
+from driftsieve.streams.comma_numbers import DecimalMark, UnclearNumberError
+from driftsieve.streams.csv_header import read_layout
+from driftsieve.streams.reading import shown
+from driftsieve.streams.text_columns import (
+    Columns,
+    TextReader,
+    blank_rows,
+    empty_cells,
+    split_block,
+    transpose,
+    without_blank_rows,
+)
+from driftsieve.streams.text_file import MAX_ROW_BYTES, Block, TextFile
 
-_TAB_SPELLINGS = ("\\t", "tab")
+_NO_MARK = "\n"
+"""No number holds it, so the first fraction goes the slow way, where it decides the mark."""
 
 
 class _Rows(NamedTuple):
-    columns: list[pa.Array]
+    columns: Columns
     lines: Sequence[int]
     """The line on which each row starts."""
 
 
-class CsvReader:
-    """Reads the header on creation, and the rows when iterated."""
+class CsvReader(TextReader):
+    format = "csv"
 
-    def __init__(self, file: TextFile, delimiter: str | None, *, header: bool) -> None:
-        self._file, self._has_header = file, header
+    def __init__(
+        self,
+        file: TextFile,
+        delimiter: str | None,
+        header: bool | None,
+        decimal: str | None,
+        skip_lines: int | None,
+    ) -> None:
+        self._file = file
         # The csv module's default is far below what the fast path takes, and the two must agree.
-        csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_CHARACTERS))
-        lines = sample_lines(file)
-        self._delimiter = choose_delimiter(file, lines) if delimiter is None else _valid(delimiter)
-        self._decimal_commas = DecimalCommas() if self._delimiter == ";" else None
-        rows = sample_rows(lines, self._delimiter)
-        if not rows:
-            raise file.error("the file is empty")
-        self.columns = column_names(file, rows, header=header)
-        self._width = len(rows[0])
-        """Cells in a row: more than there are columns if lines end in a delimiter."""
-        while header and not "".join(self._next_row(iter(()), file.lines_read + 1)[0]).strip():
-            pass
+        csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
+        layout = read_layout(file, delimiter, header, skip_lines)
+        self._delimiter, self._names, self.has_header, self._has_index = layout
+        self._decimal = DecimalMark(decimal, self._delimiter)
+        self.columns = [name for name in self._names if name]
+        if self.has_header:
+            self._next_row(iter(()), file.lines_read + 1)
 
-    def __iter__(self) -> Iterator[Batch]:
-        for block in self._file.blocks():
-            plain = split_block(block, self._width, self._delimiter, '"')
-            lines = range(block.first_line, block.first_line + block.line_count)
-            rows = self._row_by_row(block) if plain is None else _Rows(plain, lines)
-            if self._has_header and not self.columns[0].isdecimal():
-                self._refuse_second_header(rows)
-            self._refuse_unnamed_cells(rows)
-            columns = [self._without_comma_numbers(rows, i) for i in range(len(self.columns))]
-            if (blank := blank_rows(columns)) is not None:
-                columns = [column.filter(pc.invert(blank)) for column in columns]
-            if len(columns[0]):
-                yield Batch(dict(zip(self.columns, columns, strict=True)), len(columns[0]))
+    @property
+    def headings(self) -> list[str]:
+        return ["", *self.columns[1:]] if self._has_index else self.columns
+
+    def _spellings(self, block: Block) -> Iterator[Columns]:
+        rows = self._split(block, set()) or self._row_by_row(block)
+        if self.has_header and not self.columns[-1].isdecimal():
+            self._refuse_second_header(rows)
+        yield without_blank_rows(self._named_columns(rows))
+
+    def _with_numbers(self, block: Block, numeric: set[str]) -> Columns | None:
+        rows = self._split(block, numeric)
+        return self._named_columns(rows) if rows and blank_rows(rows.columns) is None else None
+
+    def _lines(self, block: Block, rows: int) -> pa.Array | None:
+        data = block.data
+        if self._delimiter != "," or "" in self._names or rows != block.line_count:
+            return None
+        is_spaced = b" " in data and (b", " in data or b"\n " in data or data.startswith(b" "))
+        return None if is_spaced or b'"' in data or b"\r" in data else block.line_array()
+
+    def _split(self, block: Block, numeric: set[str]) -> _Rows | None:
+        floats = [name in numeric for name in self._names]
+        columns = split_block(block, floats, self._delimiter, '"', self._decimal.mark or _NO_MARK)
+        lines = range(block.first_line, block.first_line + block.line_count)
+        return None if columns is None else _Rows(columns, lines)
 
     def _row_by_row(self, block: Block) -> _Rows:
-        rows, starts = [], []
+        rows, starts, width = [], [], len(self._names)
         lines, line = block.lines(), block.first_line
         while line < block.first_line + block.line_count:
             row, line_count = self._next_row(lines, line)
-            if len(row) == self._width:
+            if len(row) == width:
                 rows.append(row)
                 starts.append(line)
             elif "".join(row).strip():
                 raise self._file.error(
-                    f"expected {self._width} cells separated by {self._delimiter!r}, found "
+                    f"expected {width} cells separated by {self._delimiter!r}, found "
                     f"{len(row)}; mend the row, quote cells that hold the delimiter, or pass "
                     "--delimiter",
                     line,
                 )
             line += line_count
-        return _Rows(transpose(rows, self._width), starts)
+        return _Rows(transpose(rows, width), starts)
 
     def _next_row(self, lines: Iterator[str], start: int) -> tuple[list[str], int]:
         """A row and how many lines it spans. It may go on in the file after `lines` end."""
@@ -82,7 +104,7 @@ class CsvReader:
 
         def supply() -> Iterator[str]:
             size = 0
-            while (line := next(lines, "") or self._file.read_line()) and size < MAX_ROW_CHARACTERS:
+            while (line := next(lines, "") or self._file.read_line()) and size < MAX_ROW_BYTES:
                 taken.append(line)
                 size += len(line)
                 yield line
@@ -100,39 +122,24 @@ class CsvReader:
         return row, len(taken)
 
     def _refuse_second_header(self, rows: _Rows) -> None:
-        same = np.ones(len(rows.lines), np.bool_)
-        for name, column in zip(self.columns, rows.columns, strict=False):
+        same = None
+        for name, column in list(zip(self._names, rows.columns, strict=True))[self._has_index :]:
             equal = pc.or_(pc.equal(column, name), pc.equal(column, "\ufeff" + name))
-            same &= equal.to_numpy(zero_copy_only=False)
-            if not same.any():
+            if not (same := equal if same is None else pc.and_(same, equal)).true_count:
                 return
         raise self._file.error(
             "the header appears again; delete it, or pass --no-header if it is data",
-            rows.lines[int(same.argmax())],
+            rows.lines[pc.index(same, True).as_py()],
         )
 
-    def _refuse_unnamed_cells(self, rows: _Rows) -> None:
-        for index in range(len(self.columns), self._width):
-            filled = pc.not_equal(pc.utf8_trim_whitespace(rows.columns[index]), "")
-            if (row := pc.index(filled, True).as_py()) >= 0:
+    def _named_columns(self, rows: _Rows) -> Columns:
+        for index, (name, column) in enumerate(zip(self._names, rows.columns, strict=True)):
+            if not name and (empty := empty_cells(column)).false_count:
                 cause = f"column {index + 1} has a value here but no name; name it or delete it"
-                raise self._file.error(cause, rows.lines[row])
-
-    def _without_comma_numbers(self, rows: _Rows, index: int) -> pa.Array:
-        column = rows.columns[index]
+                raise self._file.error(cause, rows.lines[pc.index(empty, False).as_py()])
+        named = [column for name, column in zip(self._names, rows.columns, strict=True) if name]
         try:
-            if self._decimal_commas:
-                return self._decimal_commas.rewrite(column)
-            refuse_comma_numbers(column)
+            return self._decimal.rewrite(named)
         except UnclearNumberError as error:
-            cause = f"in column {self.columns[index]!r}, {error}"
+            cause = f"in column {shown(self.columns[error.column])}, {error}"
             raise self._file.error(cause, rows.lines[error.row]) from None
-        return column
-
-
-def _valid(delimiter: str) -> str:
-    if delimiter in _TAB_SPELLINGS:
-        return "\t"
-    if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':
-        raise InputError(f"--delimiter must be one ASCII character or 'tab', got {delimiter!r}")
-    return delimiter

@@ -8,8 +8,9 @@ import pyarrow.compute as pc
 
 from driftsieve.streams.batch import Batch
 from driftsieve.streams.generators import LABEL
+from driftsieve.streams.input_file import InputFile
+from driftsieve.streams.reading import shown
 from driftsieve.streams.recorded import Batches
-from driftsieve.streams.text_columns import shown
 from driftsieve.streams.text_file import Block, TextFile
 
 _MEASURES = ("temperature", "humidity", "light", "voltage")
@@ -27,7 +28,7 @@ _BATCH_ROWS = 16_384
 def read_intel_lab(path: Path, features: int) -> Batches:
     """The readings in order of time. The file has them by sensor, so it is read whole first."""
     with ExitStack() as resources:
-        file = TextFile(path, "utf-8", resources)
+        file = TextFile(InputFile(path, resources))
         table = pa.concat_tables([_readings(file, block) for block in file.blocks()])
     table = table.sort_by([("day", "ascending"), ("time", "ascending")]).drop_columns("day")
     for batch in table.to_batches(_BATCH_ROWS):

@@ -1,21 +1,21 @@
-"""A text file, plain or gzipped, read in whole lines whose numbers are known."""
+"""A text file, read in whole lines whose numbers are known."""
 
-import gzip
+import codecs
 import io
-import os
-import zlib
 from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from driftsieve.errors import InputError
+from driftsieve.streams.input_file import InputFile
 
-BLOCK_CHARACTERS = 1 << 20
-MAX_ROW_CHARACTERS = 1 << 22
+BLOCK_BYTES = 1 << 20
+MAX_ROW_BYTES = 1 << 22
+
+_LOOK_AHEAD_BYTES = 1 << 14
 
 
 class Block(NamedTuple):
@@ -28,104 +28,107 @@ class Block(NamedTuple):
     def lines(self) -> Iterator[str]:
         return (line.decode() for line in self.data.splitlines(keepends=True))
 
+    def line_array(self) -> pa.Array:
+        """The lines without a copy, if each ends in a line feed."""
+        ends = np.flatnonzero(np.frombuffer(self.data, np.uint8) == ord("\n")) + 1
+        offsets = np.concatenate([[0], ends]).astype(np.int32)
+        return pa.StringArray.from_buffers(len(ends), *map(pa.py_buffer, (offsets, self.data)))
+
 
 class TextFile:
-    """Hands out lines or blocks of lines, and turns every failure into an `InputError`."""
+    """Hands out lines or blocks of lines. UTF-8 is only checked, and never decoded in bulk."""
 
-    def __init__(self, path: Path, encoding: str, resources: ExitStack) -> None:
-        self.path, self._encoding = path, encoding
+    def __init__(self, source: InputFile, encoding: str = "utf-8") -> None:
+        self.error, self.notes = source.error, source.notes
         self.lines_read = 0
-        self._peeked: deque[str] = deque()
-        with self._explained():
-            self._raw = resources.enter_context(path.open("rb"))
-            self._size = os.fstat(self._raw.fileno()).st_size if self._raw.seekable() else 0
-            binary = gzip.GzipFile(fileobj=self._raw) if is_gzipped(path) else self._raw
-            # Undecodable bytes come through as surrogates, so that an error can name their line.
-            self._text = resources.enter_context(
-                io.TextIOWrapper(binary, encoding, "surrogateescape", newline="")
-            )
-        self._peeked.append(self.read_line().removeprefix("\ufeff"))
-        self.lines_read = 0
-        if not self._peeked[0]:
+        self._source, self._encoding = source, encoding
+        self._ahead: deque[bytes] = deque()
+        self._unfinished = b""
+        self._decoded: io.TextIOWrapper | None = None
+        try:
+            if codecs.lookup(encoding).name != "utf-8":
+                # Undecodable bytes come through as surrogates, so an error can name their line.
+                self._decoded = io.TextIOWrapper(source.bytes, encoding, "surrogateescape", "")
+        except LookupError:
+            raise self.error(f"--encoding {encoding!r} is not a text encoding") from None
+        if not (first := self.read_line().removeprefix("\ufeff")):
             raise self.error("the file is empty")
-
-    @property
-    def fraction_read(self) -> float:
-        if self._raw.closed:
-            return 1.0
-        return min(self._raw.tell() / self._size, 1.0) if self._size else 0.0
-
-    def error(self, cause: str, line: int | None = None) -> InputError:
-        return InputError(f"{self.path}{f', line {line}' if line else ''}: {cause}")
+        self.unread([first])
 
     def read_line(self) -> str:
         """The next line with its line end, or nothing at the end of the file."""
-        line = self._peeked.popleft() if self._peeked else self._completed("")[0]
-        self.lines_read += bool(line)
-        return line
+        if not self._ahead:
+            block = self._next_block(b"", min(BLOCK_BYTES, _LOOK_AHEAD_BYTES))
+            self._ahead += block.data.splitlines(keepends=True)
+        self.lines_read += bool(self._ahead)
+        return self._ahead.popleft().decode() if self._ahead else ""
 
     def unread(self, lines: list[str]) -> None:
         """Put back the lines last read."""
-        self._peeked.extendleft(reversed(lines))
+        self._ahead.extendleft(line.encode() for line in reversed(lines))
         self.lines_read -= len(lines)
 
-    def blocks(self) -> Iterator[Block]:
-        """The remaining lines. A caller may `read_line` between blocks."""
+    def blocks(self, growth: int = 1) -> Iterator[Block]:
+        """The remaining lines. A caller may `read_line` between blocks.
+
+        Blocks after the first are `growth` times as large.
+        """
+        size = BLOCK_BYTES
         while True:
-            with self._explained():
-                start = "".join(self._peeked) + self._text.read(BLOCK_CHARACTERS)
-            self._peeked.clear()
-            data = self._completed(start)[1]
-            if not data:
+            start = bytearray()
+            while self._ahead and len(start) < size:
+                start += self._ahead.popleft()
+            block = self._next_block(bytes(start), size - len(start))
+            if not block.data:
                 return
-            block = Block(data, self.lines_read + 1, count_lines(data))
             self.lines_read += block.line_count
             yield block
+            size = BLOCK_BYTES * growth
 
-    def _completed(self, start: str) -> tuple[str, bytes]:
-        """`start` and the rest of its last line, checked, as text and as UTF-8."""
-        with self._explained():
-            rest = self._text.readline(MAX_ROW_CHARACTERS)
-        text = start + rest
-        if "\0" in text:
-            raise self._not_text(self._line_at(text, text.index("\0")))
-        if text and not text.endswith(("\n", "\r")):
-            if len(rest) == MAX_ROW_CHARACTERS:
-                cause = f"the line is longer than {MAX_ROW_CHARACTERS:,} characters"
-                raise self.error(cause, self._line_at(text, len(text)))
-            text += "\n"
+    def _next_block(self, start: bytes, size: int) -> Block:
+        data = self._completed(start, size) if size > 0 else start
+        if (fault := data.find(b"\0")) >= 0:
+            raise self._not_text(self._line_after(data[:fault]))
         try:
-            return text, text.encode()
-        except UnicodeEncodeError as error:
-            raise self._not_text(self._line_at(text, error.start)) from None
+            data.isascii() or data.decode()
+        except UnicodeDecodeError as error:
+            raise self._not_text(self._line_after(data[: error.start])) from None
+        return Block(data, self.lines_read + 1, count_lines(data))
 
-    def _line_at(self, text: str, index: int) -> int:
-        return self.lines_read + 1 + count_lines(text[:index].encode(errors="replace"))
+    def _completed(self, start: bytes, size: int) -> bytes:
+        """`start`, and whole lines of about `size` bytes."""
+        while piece := self._read(max(size, len(self._unfinished))):
+            feed = piece.rfind(b"\n")
+            # A carriage return at the very end may be half of a line end.
+            if end := max(feed, piece.rfind(b"\r", feed + 1, -1)) + 1:
+                data = b"".join((start, self._unfinished, memoryview(piece)[:end]))
+                self._unfinished = piece[end:]
+                return data
+            self._unfinished += piece
+            if len(self._unfinished) > MAX_ROW_BYTES:
+                cause = f"the line is longer than {MAX_ROW_BYTES:,} bytes"
+                raise self.error(cause, self._line_after(start))
+        last, self._unfinished = self._unfinished, b""
+        return start + (last and last + b"\n")
+
+    def _read(self, size: int) -> bytes:
+        with self._source.explained(self.lines_read):
+            if self._decoded is None:
+                return self._source.bytes.read(size)
+            try:
+                return self._decoded.read(size).encode(errors="surrogatepass")
+            except UnicodeError:
+                raise self._not_text(None) from None
+
+    def _line_after(self, data: bytes) -> int:
+        return self.lines_read + 1 + count_lines(data)
 
     def _not_text(self, line: int | None) -> InputError:
         return self.error(
             f"not {self._encoding} text; if it is text, name its encoding with --encoding "
-            "(such as cp1252 or utf-16), and if it is gzipped, end its name in .gz",
+            "(such as cp1252 or utf-16)",
             line,
         )
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            place = f" after line {self.lines_read}" if self.lines_read else ""
-            raise self.error(f"the gzip data is cut short or damaged{place} ({error})") from None
-        except OSError as error:
-            raise self.error(f"cannot be read: {error.strerror or error}") from None
-        except UnicodeError:
-            raise self._not_text(None) from None
-        except LookupError:
-            raise self.error(f"--encoding {self._encoding!r} is not a text encoding") from None
-
-
-def is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
 
 
 def count_lines(data: bytes) -> int:

@@ -11,8 +11,8 @@ from google.protobuf import descriptor_pool, json_format, message_factory
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
 from driftsieve.errors import InputError
-from driftsieve.topics.paths import Fields
-from driftsieve.topics.registry import Parse, SchemaSet
+from driftsieve.streams.paths import Fields
+from driftsieve.topics.registry import Codec, SchemaSet
 
 Convert = Callable[[Any], Any]
 
@@ -20,7 +20,7 @@ _SPELT_BY_PROTOBUF = ("timestamp", "duration", "struct", "wrappers", "field_mask
 """The well-known files whose messages stand for one plain value."""
 
 
-def parser_for(schemas: SchemaSet, indexes: list[int] | None) -> Parse:
+def codec_for(schemas: SchemaSet, indexes: list[int] | None) -> Codec:
     """`indexes` lead to the record's message among those of the schema."""
     pool = descriptor_pool.DescriptorPool()
     files = {name: b64decode(text) for name, text in schemas.references.items()}
@@ -32,8 +32,18 @@ def parser_for(schemas: SchemaSet, indexes: list[int] | None) -> Parse:
             raise InputError(f"the record's schema has no message at {indexes}")
         place = messages[index]
         names.append(place.name)
-    read = message_factory.GetMessageClass(pool.FindMessageTypeByName(".".join(names))).FromString
-    return lambda body: msgspec.to_builtins(_fields_of(read(body)))
+    kind = message_factory.GetMessageClass(pool.FindMessageTypeByName(".".join(names)))
+    read = kind.FromString
+    return Codec(
+        lambda body: msgspec.to_builtins(_fields_of(read(body))),
+        lambda body: json_format.MessageToDict(
+            read(body),
+            always_print_fields_with_no_presence=True,
+            preserving_proto_field_name=True,
+            descriptor_pool=pool,
+        ),
+        lambda tree: json_format.ParseDict(tree, kind(), descriptor_pool=pool).SerializeToString(),
+    )
 
 
 def _add(pool: Any, name: str, content: bytes, files: dict[str, bytes], added: set[str]) -> Any:

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pyarrow as pa
 
 from driftsieve.errors import InputError
-from driftsieve.streams.batch import MAX_COLUMNS, Batch
+from driftsieve.streams.batch import Batch
+from driftsieve.streams.json_objects import Shape, dense_spans
+from driftsieve.streams.paths import Choice, Fields
 from driftsieve.topics.arrow_records import batch_of, parse_arrow
 from driftsieve.topics.formats import SCHEMA_TYPES, Format
-from driftsieve.topics.json_records import MOST_FILLED_CELLS, Shape, parse_json
-from driftsieve.topics.paths import Choice, Fields
+from driftsieve.topics.json_records import parse_json
 from driftsieve.topics.reader import Record
 from driftsieve.topics.sender import LARGEST_VALUE
 
@@ -112,8 +113,8 @@ class Decoder:
                 self._shape = Shape(objects, self._choice)
         if letters:
             yield Decoded(Batch({}, 0), [], letters)
-        if kept:
-            yield from _batches(kept, rows)
+        for span in dense_spans(rows):
+            yield Decoded(Batch.from_records(rows[span]), kept[span], [])
 
     def _decode_arrow(self, records: Sequence[Record]) -> Iterator[Decoded]:
         """Small messages with one schema are joined first, since each column has a fixed cost."""
@@ -185,17 +186,6 @@ def _sift(
         except InputError as error:
             letters.append(DeadLetter(record, str(error)))
     return kept, converted
-
-
-def _batches(records: Sequence[Record], rows: list[Fields]) -> Iterator[Decoded]:
-    """One batch, halved for as long as a few records would add many columns to all the others."""
-    columns = len(set(chain.from_iterable(rows)))
-    filled = columns * len(rows) - sum(map(len, rows))
-    if (half := len(rows) // 2) and (columns > MAX_COLUMNS or filled > MOST_FILLED_CELLS):
-        yield from _batches(records[:half], rows[:half])
-        yield from _batches(records[half:], rows[half:])
-    else:
-        yield Decoded(Batch.from_records(rows), records, [])
 
 
 def _is_mostly_empty(batch: Batch) -> bool:
