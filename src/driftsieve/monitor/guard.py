@@ -11,7 +11,7 @@ from driftsieve.errors import InputError
 from driftsieve.monitor.core import Monitor
 from driftsieve.monitor.events import Event
 from driftsieve.monitor.output import Output, quarantine_mask
-from driftsieve.streams.arguments import is_record, is_stream
+from driftsieve.streams.arguments import is_one_label, is_record, is_stream
 from driftsieve.streams.tables import take_rows
 
 
@@ -67,7 +67,7 @@ class Guard:
     def update(self, data: Any, labels: Any = UNSET, *, predictions: Any = None) -> Released:
         """As `Monitor.update`, for one record or one table."""
         self._check_in_step()
-        is_single = is_record(data, labels)
+        is_single = is_record(data, labels) or is_one_label(labels)
         if not is_single and is_stream(data):
             raise InputError(
                 f"a guard takes one record or one table a call, got a {type(data).__name__}; "

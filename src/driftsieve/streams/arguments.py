@@ -114,16 +114,17 @@ class Arguments(NamedTuple):
 
 def is_record(data: Any, labels: Any) -> bool:
     """Whether `data` is one record: a mapping of values, or a single row with its label."""
-    has_one_label = labels is not None and labels is not UNSET and is_scalar(labels)
-    if isinstance(data, Mapping):
-        return any(map(is_scalar, data.values())) if data else has_one_label
+    if isinstance(data, Mapping) and not has(data, "tocsr"):
+        return any(map(is_scalar, data.values())) if data else is_one_label(labels)
     if isinstance(data, list | tuple):
-        return has_one_label and bool(data) and all(map(is_scalar, data))
-    if isinstance(data, np.void) or getattr(data, "ndim", None) == 1:
-        if has(data, "iloc"):
-            return labels is None or is_scalar(labels)
-        return isinstance(data, np.void) or (has_one_label and not has(data, "tocsr"))
-    return False
+        return is_one_label(labels) and bool(data) and all(map(is_scalar, data))
+    if getattr(data, "ndim", None) == 1:
+        return is_scalar(labels) if has(data, "iloc") else is_one_label(labels)
+    return isinstance(data, np.void)
+
+
+def is_one_label(labels: Any) -> bool:
+    return labels is not None and labels is not UNSET and is_scalar(labels)
 
 
 def is_stream(data: Any) -> bool:
@@ -156,12 +157,11 @@ def _is_pair(item: Any) -> bool:
 
 
 def _as_record(row: Any) -> dict[Any, Any]:
-    if isinstance(row, Mapping) or has(row, "iloc"):
+    if isinstance(row := as_numpy(row), Mapping) or has(row, "iloc"):
         return dict(row.items())
     if isinstance(row, np.void):
         return {name: row[name] for name in row.dtype.names or ()}
-    values = as_numpy(row)
-    values = values.tolist() if isinstance(values, np.ndarray) else values
+    values = row.tolist() if isinstance(row, np.ndarray) else row
     return dict(zip(numbered_names(len(values)), values, strict=True))
 
 
@@ -173,6 +173,8 @@ def _one(name: str, value: Any) -> Any:
 
 def _column(part: str, values: Any, data: Any) -> Any:
     if is_scalar(values):
+        if getattr(data, "shape", ())[:1] == (1,):
+            return [_one(part, values)]
         raise InputError(
             f"{part}s must have a value for each row, got {values!r}; "
             f"a column is named with the setting {part}="

@@ -12,9 +12,8 @@ import pyarrow.compute as pc
 from driftsieve.errors import InputError
 from driftsieve.streams.cells import json_value
 from driftsieve.streams.columns import is_scalar, to_arrow
+from driftsieve.streams.tables import MAX_COLUMNS as MAX_COLUMNS
 from driftsieve.streams.tables import columns_of, names_of
-
-MAX_COLUMNS = 2000
 
 
 @dataclass(frozen=True, slots=True)

@@ -75,7 +75,7 @@ def _converted(name: str, values: Any) -> pa.Array | pa.ChunkedArray:
         return _of_numpy(name, np.asarray(values))
     if has(values, "to_arrow") and str(values.dtype) not in ("Object", "Int128", "UInt128"):
         return values.to_arrow()
-    if has(values, "isna"):
+    if has(values, "isna") and not has(values, "levels"):
         return _of_pandas(name, getattr(values, "array", values))
     return _of_objects(name, list(values))
 
@@ -91,8 +91,12 @@ def _of_numpy(name: str, values: np.ndarray[Any, Any]) -> pa.Array:
     kind = values.dtype.kind
     if kind == "O":
         return _of_objects(name, values.tolist())
-    if kind == "f" or not values.dtype.isnative:
-        values = values.astype(float if kind == "f" else values.dtype.newbyteorder(), copy=False)
+    if kind == "f":
+        values = values.astype(float, copy=False)
+    elif kind == "M" and np.datetime_data(values.dtype)[0] in ("Y", "M", "W", "h", "m"):
+        values = values.astype("datetime64[s]")
+    elif not values.dtype.isnative:
+        values = values.astype(values.dtype.newbyteorder())
     return pa.array(values, from_pandas=True)
 
 
@@ -146,7 +150,7 @@ def _plain(name: str, array: pa.Array | pa.ChunkedArray) -> pa.Array:
         return _spelt(name, array.to_pylist())
     if pa.types.is_run_end_encoded(kind):
         return _plain(name, pc.run_end_decode(array))
-    if pa.types.is_nested(kind):
+    if pa.types.is_nested(kind) or pa.types.is_interval(kind):
         raise _not_flat(name)
     if pa.types.is_dictionary(kind):
         return _plain(name, array.dictionary).take(array.indices)
@@ -164,7 +168,7 @@ def _spelling(name: str, value: Any) -> str | None:
         return value
     if not isinstance(value, float | int | Decimal | None):
         if getattr(value, "ndim", None) == 0 and not isinstance(value, np.datetime64):
-            value = value.item()
+            value = value.tolist()
         if isinstance(value, _SPELT_BY_ARROW) and str(value) not in _ABSENT:
             return str(pa.array([value]).cast(_TEXT)[0])
         if isinstance(value, Iterable) and not isinstance(value, str):

@@ -1,5 +1,6 @@
 """The columns and rows of a table in memory, whichever library holds it."""
 
+import reprlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 
 from driftsieve.errors import InputError
 from driftsieve.streams.columns import as_numpy, has, is_scalar
+
+MAX_COLUMNS = 2000
 
 _ARROW_TABLES = (pa.Table, pa.RecordBatch)
 _ROWS_TURNED = 512
@@ -39,7 +42,8 @@ def columns_of(data: Any) -> Mapping[Any, Any]:
 
 def records_of(data: Any, fewer_than: int) -> list[dict[str, Any]] | None:
     """The rows as new dicts, if they are few and the library is quick at that."""
-    if has(data, "detach") and data.ndim == 2 and len(data) < fewer_than:
+    is_matrix = (has(data, "detach") or has(data, "tocsr")) and data.ndim == 2
+    if is_matrix and data.shape[0] < fewer_than and data.shape[1] <= MAX_COLUMNS:
         data = as_numpy(data)
     if type(data) is np.ndarray:
         if data.ndim != 2 or len(data) >= fewer_than or data.dtype.kind not in "fiub":
@@ -49,12 +53,14 @@ def records_of(data: Any, fewer_than: int) -> list[dict[str, Any]] | None:
         names, rows = names_of(data.columns.tolist()), data.to_numpy(object).tolist()
     elif has(data, "iter_rows") and len(data) < fewer_than:
         names, rows = data.columns, data.rows()
-    elif type(data) is dict or (isinstance(data, _ARROW_TABLES) and len(data) < fewer_than):
-        columns = columns_of(data)
-        lists = [values_of(column, fewer_than) for column in columns.values()]
+    elif isinstance(data, _ARROW_TABLES) and data.num_columns and len(data) < fewer_than:
+        names = names_of(data.schema.names)
+        rows = zip(*(column.to_pylist() for column in data.columns), strict=True)
+    elif type(data) is dict:
+        lists = [values_of(column, fewer_than) for column in data.values()]
         if None in lists or len({len(each or ()) for each in lists}) != 1:
             return None
-        names, rows = names_of(columns), zip(*lists, strict=True)
+        names, rows = names_of(data), zip(*lists, strict=True)
     else:
         return None
     return [dict(zip(names, row, strict=True)) for row in rows]
@@ -76,22 +82,28 @@ def values_of(column: Any, fewer_than: int) -> list[Any] | None:
 
 def take_rows(data: Any, rows: NDArray[np.intp]) -> Any:
     """A copy of these rows of a table or a column, of the same kind."""
-    if isinstance(data, Mapping):
-        return {name: take_rows(values, rows) for name, values in data.items()}
+    if isinstance(data, np.ndarray) or has(data, "gather_every"):
+        return data[rows]
     if has(data, "tocsr"):
         return data.tocsr()[rows]
-    if isinstance(data, np.ndarray) or has(data, "detach"):
-        return (data.detach() if has(data, "detach") else data)[rows]  # type: ignore[union-attr]
+    if has(data, "detach"):
+        return data.detach().to_dense()[rows]
+    if isinstance(data, Mapping):
+        return {name: take_rows(values, rows) for name, values in data.items()}
     if has(data, "take"):
-        return data.take(rows)
-    if has(data, "gather_every"):
-        return data[rows]
+        try:
+            return data.take(rows)
+        except pa.ArrowNotImplementedError:
+            return _take_runs(data, rows)
     chosen = (data[row] for row in rows.tolist())
     return [each.copy() if isinstance(each, dict | list | np.ndarray) else each for each in chosen]
 
 
 def names_of(columns: Iterable[Any]) -> tuple[str, ...]:
     names = tuple(map(str, columns))
+    if not "".join(names).isascii():
+        # Half a surrogate pair could not be written to a snapshot or an event.
+        names = tuple(name.encode(errors="backslashreplace").decode() for name in names)
     if len(set(names)) < len(names):
         twice = Counter(names).most_common(1)[0][0]
         raise InputError(f"column names must differ from each other, but {twice!r} is repeated")
@@ -103,12 +115,21 @@ def numbered_names(count: int) -> tuple[str, ...]:
     return tuple(f"x{index}" for index in range(count))
 
 
+def _take_runs(data: Any, rows: NDArray[np.intp]) -> Any:
+    """Arrow cannot take from string views, which is how polars hands over its texts."""
+    runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1)
+    parts = [data.slice(run[0], len(run)) for run in runs]
+    if isinstance(data, _ARROW_TABLES):
+        return (pa.concat_tables if isinstance(data, pa.Table) else pa.concat_batches)(parts)
+    return pa.chunked_array(parts).combine_chunks()
+
+
 def _of_rows(rows: Sequence[Any]) -> dict[str, Any]:
     for number, row in enumerate(rows):
         if is_scalar(row) or isinstance(row, Mapping) or len(row) != len(rows[0]):
             raise InputError(
-                "expected a list of records, or of equally long rows, but its item "
-                f"{number:,} is {'a ' + type(row).__name__ if is_scalar(row) else 'unlike that'}"
+                "expected a list of records, or of equally long rows, "
+                f"got {reprlib.repr(row)} at index {number:,}"
             )
     columns = list(map(list, zip(*map(as_numpy, rows), strict=True)))
     return dict(zip(numbered_names(len(columns)), columns, strict=True))
