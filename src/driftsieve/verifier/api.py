@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
@@ -17,8 +18,9 @@ from driftsieve.networks.graph import Graph
 from driftsieve.networks.ranges import Ranges, columns_named, default_names, first_unscaled
 from driftsieve.verifier.engines import Engine, Verifier, checked_budget, checked_device, rows_of
 from driftsieve.verifier.extraction import read_module
-from driftsieve.verifier.network import Arrays, check_fit, checked_layer, real_array
+from driftsieve.verifier.network import Arrays, Network, check_fit, checked_layer, real_array
 from driftsieve.verifier.solver import DEFAULT_BUDGET, EpsilonStar, solve
+from driftsieve.verifier.versions import Versions
 
 FilePath = str | os.PathLike[str]
 
@@ -97,7 +99,25 @@ def epsilon_star_of_layers(
     arrays = _checked_layers(layers, single_logit)
     place, budget = checked_device(device), checked_budget(budget)
     points = rows_of(real_array(x, "x"), arrays[0][0].shape[1])
-    return solve(arrays, points, place, clip=clip, budget=budget, witnesses=witnesses)
+    return solve(Network(arrays, place), points, clip=clip, budget=budget, witnesses=witnesses)
+
+
+def epsilon_star_of_versions(
+    versions: Sequence[Sequence[tuple[ArrayLike, ArrayLike]]],
+    xs: Sequence[ArrayLike],
+    *,
+    device: str,
+    budget: int,
+) -> EpsilonStar:
+    """`epsilon_star_of_layers` for each version and its points, with the results end to end.
+
+    The versions have one shape, with one hidden layer.
+    """
+    networks = [_checked_layers(layers, single_logit=False) for layers in versions]
+    each = [rows_of(real_array(x, "x"), networks[0][0][0].shape[1]) for x in xs]
+    version = np.repeat(np.arange(len(each)), [len(x) for x in each])
+    network = Versions(networks, version, checked_device(device))
+    return solve(network, np.concatenate(each), clip=True, budget=checked_budget(budget))
 
 
 def _graph(model: nn.Module | FilePath, inputs: int) -> Graph:

@@ -67,7 +67,7 @@ def attack(network: Network, bracket: Bracket, balls: Balls, centre: Probe) -> N
         if hopeful.numel() == 0:
             return
         if hopeful.numel() < rows.numel():
-            balls = balls.take(hopeful)
+            network, balls = network.take(hopeful), balls.take(hopeful)
             rows, rival, gain, slope, level = [
                 part.index_select(0, hopeful) for part in (rows, rival, gain, slope, level)
             ]
@@ -82,6 +82,7 @@ def pull_in(
     """Draw each witness from its `level` into the least ball in which it still is one."""
     shares = torch.arange(1, _SAMPLES + 1, device=level.device).unsqueeze(1)
     inside, predicted = torch.zeros_like(level), balls.predicted.repeat(_SAMPLES)
+    network = network.take(rows.repeat(_SAMPLES))
     for _ in range(_SAMPLINGS):
         levels = inside + ((level - inside) * shares + _SAMPLES - 1) // _SAMPLES
         inputs = witness.clamp(*balls.edges(levels))
@@ -97,8 +98,10 @@ def _nearest_rival(network: Network, balls: Balls, centre: Probe) -> Tensor:
     """The class that the linear piece at each point puts nearest: often not the runner-up."""
     if network.classes == 2:
         return 1 - balls.predicted
-    weight, own = network.layers[-1].weight, balls.predicted.unsqueeze(1)
-    slope = network.to_inputs(weight - weight[own], [each.unsqueeze(1) for each in centre.outputs])
+    own = balls.predicted.unsqueeze(1)
+    weight = network.own(network.layers[-1].weight).expand(own.numel(), -1, -1)
+    lead = weight - weight.gather(1, own.unsqueeze(2).expand(-1, 1, weight.shape[2]))
+    slope = network.to_inputs(lead, [each.unsqueeze(1) for each in centre.outputs])
     low, high = balls.edges(torch.full_like(balls.predicted, _RANKING_LEVEL))
     gain = (low - balls.x).unsqueeze(1) @ slope.mT
     gain += (high - low).unsqueeze(1) @ slope.relu_().mT

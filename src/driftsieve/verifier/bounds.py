@@ -98,9 +98,11 @@ def lower_bound(
             slope += multipliers[depth]
             size += multipliers[depth].abs()
         weight, bias = network.hidden[depth]
-        terms = negative.mul_(lift).addcmul_(slope, bias).addcmul_(size, grain, value=-1)
+        terms = (
+            negative.mul_(lift).addcmul_(slope, network.own(bias)).addcmul_(size, grain, value=-1)
+        )
         value = terms.sum(-1).add_(value)
-        slope = slope @ weight
+        slope = network.times(slope, weight)
     middle, half_width = relaxation.box
     if not pulls:  # No layer's grain covers the last sum.
         half_width = half_width + network.rounding * (middle.abs() + half_width)

@@ -73,7 +73,8 @@ class Proof:
         """A domain for each rival that plain CROWN cannot rule out."""
         network, balls, level = self.network, self.balls, self.level
         if rows.numel() < level.numel():
-            balls, level = balls.take(rows), level.index_select(0, rows)
+            network, balls = network.take(rows), balls.take(rows)
+            level = level.index_select(0, rows)
         padding = (0, network.units - network.inputs)
         low, high = balls.edges(level)
         low = torch.constant_pad_nd(low, padding, -torch.inf)
@@ -85,7 +86,8 @@ class Proof:
         else:
             classes = torch.arange(network.classes, device=rows.device)
             place, rival = (classes != predicted.unsqueeze(1)).nonzero(as_tuple=True)
-            relaxation, predicted = relaxation.take(place), predicted.index_select(0, place)
+            network, relaxation = network.take(place), relaxation.take(place)
+            predicted = predicted.index_select(0, place)
         margin = network.margin_layer(predicted, rival)
         bound = lower_bound(network, relaxation, margin)
         kept = where_true(bound.value <= 0)
@@ -105,9 +107,9 @@ class Proof:
         return _Open(domains, value, slope, pull)
 
     def _bound(self, domains: Domains, depth: int) -> _Open | None:
-        thorough = depth % _THOROUGH_EVERY == 0
-        relaxation = relax(self.network, domains.low, domains.high, thorough=thorough)
-        value, slope, pull, alpha, beta = tune(self.network, domains, relaxation)
+        network, thorough = self.network.take(domains.owner), depth % _THOROUGH_EVERY == 0
+        relaxation = relax(network, domains.low, domains.high, thorough=thorough)
+        value, slope, pull, alpha, beta = tune(network, domains, relaxation)
         kept = where_true((value <= 0) & ~domains.is_empty)
         if kept.numel() == 0:
             return None
@@ -146,7 +148,7 @@ class Proof:
         if kept.numel() < domains.size:
             domains, loss = domains.take(kept), loss.index_select(0, kept)
             refuted = None if refuted is None else refuted.index_select(0, kept)
-        return split(network, domains, loss, refuted)
+        return split(network.take(domains.owner), domains, loss, refuted)
 
     def _worth_solving(self, owner: Tensor, switching: Tensor, refuted: Tensor | None) -> Tensor:
         """The domains that get a linear program, which is charged to their points' allowances.
@@ -171,7 +173,7 @@ class Proof:
         self, domains: Domains, rows: Tensor, is_leaf: Tensor, refuted: Tensor | None
     ) -> tuple[Tensor, Tensor | None]:
         """Solve the domains at `rows`: which of them stay open, and the new `refuted`."""
-        solved = solve_exactly(self.network, domains.take(rows))
+        solved = solve_exactly(self.network.take(domains.owner[rows]), domains.take(rows))
         is_open = ~solved.is_proved
         if not is_open.any():
             return is_open, refuted
@@ -188,7 +190,7 @@ class Proof:
     def _try(self, owner: Tensor, inputs: Tensor) -> Tensor | None:
         """Try an input of each domain as a witness. Which domains' points were refuted, if any."""
         network = self.network
-        probe = Probe.at(network, inputs, self.balls.predicted.index_select(0, owner))
+        probe = Probe.at(network.take(owner), inputs, self.balls.predicted.index_select(0, owner))
         hits = where_true(probe.changed)
         if hits.numel() == 0:
             return None

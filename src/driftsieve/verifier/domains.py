@@ -78,8 +78,10 @@ def split(network: Network, domains: Domains, loss: Tensor, whole: Tensor | None
     """
     low, high = domains.input_edges(network)
     width, unsigned = high - low, network.unsigned[0]
-    blame = loss[:, : network.widths[0]] / (width @ unsigned.T).clamp_(min=TINY)
-    column = torch.cat([(blame @ unsigned).mul_(width), loss], 1).argmax(1, keepdim=True)
+    blame = loss[:, : network.widths[0]] / network.times(width, unsigned.mT).clamp_(min=TINY)
+    column = torch.cat([network.times(blame, unsigned).mul_(width), loss], 1).argmax(
+        1, keepdim=True
+    )
     middle = domains.low.gather(1, column).add_(domains.high.gather(1, column)).mul_(0.5)
     cut = middle.masked_fill_(column >= network.inputs, 0)
     everything = torch.arange(domains.size, device=column.device)

@@ -15,6 +15,7 @@ from driftsieve.networks.graph import Graph
 from driftsieve.networks.ranges import Ranges
 from driftsieve.networks.steps import Points
 from driftsieve.verifier.lirpa import LirpaEngine
+from driftsieve.verifier.network import Network
 from driftsieve.verifier.solver import DEFAULT_BUDGET, LARGEST_BUDGET, EpsilonStar, solve
 
 Engine = Literal["driftsieve", "auto_lirpa"]
@@ -45,7 +46,9 @@ class Verifier:
         else:
             chain = chain_of(graph) if ranges is None else chain_of(graph).on_unit_box(ranges)
             self._predict = chain.predict
-            self._solve = partial(solve, chain.layers, place=self.device, clip=clip, budget=budget)
+            self._solve = partial(
+                solve, Network(chain.layers, self.device), clip=clip, budget=budget
+            )
 
     def measure(self, points: Points, *, witnesses: bool = False) -> EpsilonStar:
         result = self._solve(self._shares(points), witnesses=witnesses)

@@ -26,8 +26,8 @@ def relax(network: Network, low: Tensor, high: Tensor, *, thorough: bool) -> Rel
             largest = highs[depth - 1].relu()
             box = Box.between(lows[depth - 1].relu(), largest)
         grain = network.grain(depth, largest.amax(1, keepdim=True))
-        middle = network.hidden[depth](box.middle)
-        spread = torch.addmm(grain, box.half_width, network.unsigned[depth].T)
+        middle = network.sums(network.hidden[depth], box.middle)
+        spread = network.times(box.half_width, network.unsigned[depth].mT).add_(grain)
         least.clamp_(min=middle - spread)
         most.clamp_(max=middle.add_(spread))
         if depth and thorough:

@@ -42,7 +42,7 @@ def solve_exactly(network: Network, domains: Domains) -> Solved:
     size = _GPU_TABLE_SIZE if domains.low.is_cuda else _CPU_TABLE_SIZE
     block = max(size // _table_size(network), 1)
     rows = torch.arange(domains.size, device=domains.low.device).split(block)
-    blocks = [_solve_block(network, domains.take(part)) for part in rows]
+    blocks = [_solve_block(network.take(part), domains.take(part)) for part in rows]
     return Solved(*[torch.cat(parts) for parts in zip(*blocks, strict=True)])
 
 
@@ -91,7 +91,8 @@ def _affine_forms(
     low, high = domains.input_edges(network)
     first = network.hidden[0]
     unused = low.new_zeros(domains.size, free.shape[1], network.widths[0])
-    total = torch.cat([(high - low).unsqueeze(2) * first.weight.T, unused, first(low)[:, None]], 1)
+    slopes = (high - low).unsqueeze(2) * network.own(first.weight).mT
+    total = torch.cat([slopes, unused, network.sums(first, low).unsqueeze(1)], 1)
     sums: list[Tensor] = []
     outputs: list[Tensor] = []
     for layer, switch, own in zip(
@@ -124,6 +125,6 @@ def _parameters(
         list(zip(network.hidden, *parts, strict=True))
     ):
         alpha = (wanted / pull.clamp(min=TINY)).clamp_(0, 1).where(switching > 0, upper)
-        pull = (pull * upper.where(pull < 0, alpha) + multiplier) @ layer.weight
+        pull = network.times(pull * upper.where(pull < 0, alpha) + multiplier, layer.weight)
         alphas.insert(0, alpha)
     return torch.cat(alphas, 1), beta

@@ -85,10 +85,10 @@ def tune(network: Network, domains: Domains, relaxation: Relaxation) -> Tuned:
 def _relaxed_sums(network: Network, relaxation: Relaxation, bound: Bound, alpha: Tensor) -> Tensor:
     """Every ReLU's sum at the bound's corner, with each ReLU replaced by the line that it took."""
     floors = alpha.split_with_sizes(network.widths, 1)
-    sums = [network.hidden[0](relaxation.box.corner(bound.slope))]
+    sums = [network.sums(network.hidden[0], relaxation.box.corner(bound.slope))]
     for layer, lines, floor, pull in zip(
         network.hidden[1:], relaxation.layers, floors, bound.pulls, strict=False
     ):
         upper = lines.lift.addcmul(lines.chord, sums[-1])
-        sums.append(layer(upper.where(pull < 0, floor * sums[-1])))
+        sums.append(network.sums(layer, upper.where(pull < 0, floor * sums[-1])))
     return torch.cat(sums, 1)

@@ -22,12 +22,13 @@ class Layer(NamedTuple):
     weight: Tensor
     bias: Tensor
 
-    def __call__(self, inputs: Tensor) -> Tensor:
-        return torch.nn.functional.linear(inputs, self.weight, self.bias)
-
 
 class Network:
-    """Affine layers with a ReLU between each two, and one logit a class."""
+    """Affine layers with a ReLU between each two, and one logit a class.
+
+    Rows meet the weights only in `sums`, `times`, `own` and `margin_layer`, so that `Versions` can
+    give each row a network of its own.
+    """
 
     def __init__(self, layers: Sequence[Arrays], device: torch.device) -> None:
         self.layers = [
@@ -36,35 +37,49 @@ class Network:
         ]
         self.hidden = self.layers[:-1]
         self.unsigned = [layer.weight.abs() for layer in self.hidden]
-        self.inputs: int = layers[0][0].shape[1]
-        self.widths = [len(bias) for _, bias in layers[:-1]]
-        self.classes = len(layers[-1][1])
+        self.inputs: int = layers[0][0].shape[-1]
+        self.widths = [bias.shape[-1] for _, bias in layers[:-1]]
+        self.classes: int = layers[-1][1].shape[-1]
         self.units = self.inputs + sum(self.widths)
         self._growth = [
-            (float(np.abs(weight).sum(1).max()), float(np.abs(bias).max()))
+            (float(np.abs(weight).sum(-1).max()), float(np.abs(bias).max()))
             for weight, bias in layers
         ]
         # A sum of n terms, in any order, is off by at most n roundings of the sum of their sizes.
         # A bound takes four sums and a few single operations for each layer.
         self.rounding = 4 * (self.units + 8) * float(np.finfo(np.float64).eps)
 
+    def take(self, rows: Tensor) -> "Network":
+        """The network for these of its rows."""
+        return self
+
+    def sums(self, layer: Layer, inputs: Tensor) -> Tensor:
+        return torch.nn.functional.linear(inputs, *layer)
+
+    def times(self, rows: Tensor, weight: Tensor) -> Tensor:
+        return rows @ weight
+
+    def own(self, parameter: Tensor) -> Tensor:
+        """A weight or a bias, in a shape that broadcasts over the rows."""
+        return parameter
+
     def forward(self, x: Tensor) -> tuple[Tensor, list[Tensor]]:
         """The logits, and the outputs of each hidden layer."""
         outputs = []
         for layer in self.hidden:
-            x = layer(x).relu_()
+            x = self.sums(layer, x).relu_()
             outputs.append(x)
-        return self.layers[-1](x), outputs
+        return self.sums(self.layers[-1], x), outputs
 
     def to_inputs(self, slope: Tensor, outputs: Sequence[Tensor]) -> Tensor:
         """Carry a slope on the last layer's inputs back to the network's, by the chain rule."""
         for layer, output in zip(self.hidden[::-1], outputs[::-1], strict=True):
-            slope = (slope * output.sign()) @ layer.weight
+            slope = self.times(slope * output.sign(), layer.weight)
         return slope
 
     def margin_layer(self, predicted: Tensor, rival: Tensor) -> Layer:
         """The last layer for the margins `logit[predicted] - logit[rival]`, one a row."""
-        weight, bias = self.layers[-1]
+        weight, bias = self.layers[-1].weight.flatten(0, -2), self.layers[-1].bias.flatten()
         return Layer(
             weight.index_select(0, predicted).sub_(weight.index_select(0, rival)),
             bias.index_select(0, predicted).sub_(bias.index_select(0, rival)),

@@ -1,6 +1,5 @@
 """Searches the points of a checked network, a chunk at a time."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from driftsieve.verifier.balls import RADII
-from driftsieve.verifier.network import Arrays, Network
+from driftsieve.verifier.network import Network
 from driftsieve.verifier.search import search
 
 DEFAULT_BUDGET = 20_000
@@ -42,9 +41,8 @@ class EpsilonStar:
 
 
 def solve(
-    arrays: Sequence[Arrays],
+    network: Network,
     points: NDArray[np.floating],
-    place: torch.device,
     *,
     clip: bool,
     budget: int = DEFAULT_BUDGET,
@@ -55,15 +53,17 @@ def solve(
     exact = np.empty(len(points), dtype=np.bool_)
     witness = np.empty(points.shape) if witnesses else None
     with torch.inference_mode():
-        network, radii = Network(arrays, place), torch.tensor(RADII, device=place)
+        place = network.layers[0].weight.device
+        radii = torch.tensor(RADII, device=place)
         domains = max(_array_size(place) // network.units, 1)
         size = max(domains // max(network.classes - 1, 1), 1)
         for start in range(0, len(points), size):
             chunk = slice(start, start + size)
             x = torch.tensor(points[chunk], device=place).double()
             network.check_scale(float(x.abs().max()))
+            own = network.take(torch.arange(start, start + len(x), device=place))
             found = search(
-                network, x, clip=clip, budget=budget, witnesses=witnesses, batch_size=domains // 2
+                own, x, clip=clip, budget=budget, witnesses=witnesses, batch_size=domains // 2
             )
             torch.from_numpy(epsilon[chunk]).copy_(radii[found.safe])
             torch.from_numpy(upper[chunk]).copy_(radii[found.unsafe])

@@ -13,10 +13,13 @@ from driftsieve.monitor.output import Misclassified, ModelVersion, UserErrors
 from driftsieve.monitor.settings import STREAM_BUDGET
 from driftsieve.monitor.user_network import Outcome, UserNetwork
 from driftsieve.networks.chain import Chain
-from driftsieve.verifier import epsilon_star_of_layers
+from driftsieve.verifier import EpsilonStar, epsilon_star_of_layers
+from driftsieve.verifier.api import epsilon_star_of_versions
 from driftsieve.verifier.engines import checked_budget
 
 _BATCH_ROWS = {"cpu": 4096, "cuda": 65_536}
+_BUNDLE_NUMBERS = 2**16
+"""With more numbers than this in an array, the arithmetic outweighs the cost of a call."""
 
 
 @dataclass
@@ -80,12 +83,9 @@ class Measurer:
 
     def answer(self, questions: Sequence[Question]) -> None:
         """Fill in the values. A call has a fixed cost, so rows that share a model share calls."""
-        for group in by_model(questions):
-            model, rows = group[0].model, [np.flatnonzero(each.measurable) for each in group]
-            assert model is not None
-            points = np.concatenate([each.points[each.measurable] for each in group])
-            batches = np.split(points, range(self.batch_rows, len(points), self.batch_rows))
-            values = np.concatenate([self.measure(model, batch) for batch in batches])
+        for bundle in _bundles(by_model(questions)):
+            group = [question for alike in bundle for question in alike]
+            rows, values = [np.flatnonzero(each.measurable) for each in group], self._values(bundle)
             shares = np.split(values, np.cumsum([len(each) for each in rows[:-1]], dtype=int))
             for question, own_rows, own_values in zip(group, rows, shares, strict=True):
                 question.values[own_rows] = own_values
@@ -95,7 +95,37 @@ class Measurer:
         """A value for each point, or NaN where nothing could be proved."""
         if points.size == 0:
             return np.full(len(points), np.nan)
-        result = epsilon_star_of_layers(
-            model.layers, points, device=self.device, budget=self.budget
+        return _usable(
+            epsilon_star_of_layers(model.layers, points, device=self.device, budget=self.budget)
         )
-        return np.where(result.usable, result.epsilon, np.nan)
+
+    def _values(self, bundle: list[list[Question]]) -> NDArray[np.float64]:
+        models = [group[0].model for group in bundle if group[0].model is not None]
+        xs = [np.concatenate([each.points[each.measurable] for each in group]) for group in bundle]
+        if len(bundle) == 1:
+            batches = np.split(xs[0], range(self.batch_rows, len(xs[0]), self.batch_rows))
+            return np.concatenate([self.measure(models[0], batch) for batch in batches])
+        layers = [model.layers for model in models]
+        return _usable(epsilon_star_of_versions(layers, xs, device=self.device, budget=self.budget))
+
+
+def _usable(result: EpsilonStar) -> NDArray[np.float64]:
+    return np.where(result.usable, result.epsilon, np.nan)
+
+
+def _bundles(groups: list[list[Question]]) -> list[list[list[Question]]]:
+    """Runs of groups for built-in networks of one shape, for as long as their work is small."""
+    bundles: list[list[list[Question]]] = []
+    shape, room = None, 0
+    for group in groups:
+        model, earlier, size = group[0].model, shape, 0
+        shape = None
+        if isinstance(model, ModelVersion) and len(model.layers) == 2 and group[0].points.size:
+            shape = (hidden, inputs), (classes, _) = [weight.shape for weight, _ in model.layers]
+            size = sum(len(each.points) for each in group) * (inputs + hidden) * (classes - 1)
+        if shape is None or shape != earlier or size > room:
+            bundles.append([])
+            room = _BUNDLE_NUMBERS
+        bundles[-1].append(group)
+        room -= size
+    return bundles
