@@ -3,12 +3,14 @@
 import hashlib
 import inspect
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core.dispatcher import Dispatcher
+from numba.core.extending import _Intrinsic
 
 from driftsieve.errors import DriftsieveError
 from driftsieve.kernel_cache import KernelCache
@@ -59,14 +61,21 @@ def _compile(function: Function, *, counts_references: bool, **options: bool) ->
 
 def _digest(function: Callable[..., Any]) -> str:
     imported = sorted({_compiled_in(*each) for each in function.__globals__.items()})
-    source = Path(inspect.getfile(function)).read_bytes()
-    return hashlib.sha256(source + "".join(imported).encode()).hexdigest()
+    own = _text_digest(inspect.getfile(function))
+    return hashlib.sha256("".join([own, *imported]).encode()).hexdigest()
+
+
+@cache
+def _text_digest(path: str) -> str:
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
 def _compiled_in(name: str, value: object) -> str:
     """What the machine code of a kernel that uses this global would hold of it."""
     if isinstance(value, Dispatcher):
         return _DIGESTS.get(value.py_func.__module__, "")
+    if isinstance(value, _Intrinsic):
+        return _text_digest(inspect.getfile(cast(Any, value).__wrapped__))
     if isinstance(value, int | float | np.number | np.dtype):
         return f"{name}={value!r}"
     return str(getattr(value, "_fields", "")) if isinstance(value, type) else ""

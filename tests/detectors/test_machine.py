@@ -2,13 +2,15 @@
 
 import copy
 
+import numba
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
 from scipy.stats import norm
 
-from driftsieve.detectors.rrbm import training
+from driftsieve.detectors.rrbm import gibbs as sampling
 from driftsieve.detectors.rrbm.machine import Machine
+from driftsieve.vectors import filled, lane
 
 ROWS, PADDED_ROWS, WIDTH, CLASSES, RATE = 50, 64, 11, 3, 0.03
 PARAMETERS = ["weights", "visible_bias", "class_weights", "class_bias", "hidden_bias"]
@@ -54,8 +56,8 @@ def reference_step(machine, x, y, gradient, energy, gibbs_steps):
     dice, one_hot = machine.state.copy(), np.eye(CLASSES)
 
     def uniforms(count):
-        key = np.uint32(training._next_key(dice[0]))
-        return np.array([training._uniform(key, index) for index in range(count)])
+        key = np.uint32(sampling.next_key(dice[0]))
+        return np.array([sampling._uniform(key, index) for index in range(count)])
 
     def hidden(v, labels):
         return expit(b + v @ w + u[labels]) - 0.5
@@ -114,12 +116,13 @@ def test_one_step_equals_plain_numpy(gradient, energy, gibbs_steps):
 
 
 def test_own_exponential_is_close():
+    exp = numba.njit(lambda x: lane(sampling._exp(filled(x, 32)), 31))
     points = np.linspace(-16, 16, 501, dtype=np.float32)
-    np.testing.assert_allclose([training._exp(x) for x in points], np.exp(points), rtol=5e-5)
+    np.testing.assert_allclose([exp(x) for x in points], np.exp(points), rtol=5e-5)
 
 
 def test_own_random_numbers_are_uniform_and_unrelated():
-    draws = np.array([training._uniform(np.uint32(7), index) for index in range(10_000)])
+    draws = np.array([sampling._uniform(np.uint32(7), index) for index in range(10_000)])
     assert np.abs(np.sort(draws) - np.linspace(0, 1, len(draws))).max() < 0.02
     assert abs(np.corrcoef(draws[1:], draws[:-1])[0, 1]) < 0.03
 

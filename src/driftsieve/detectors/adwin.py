@@ -88,8 +88,8 @@ class AdaptiveWindow(ADWIN):
 
     def widths(self, values: Values) -> Indices:
         """Take in values, and return the width of the window after each."""
-        widths = np.zeros(len(values), np.int64)
-        drifts, limits = np.empty_like(widths), self._limits()
+        widths, drifts = np.empty(len(values), np.int64), np.empty(len(values), np.int64)
+        limits = self._limits()
         scan_window(self._state, self._buckets, self._filled, values, drifts, widths, *limits)
         return widths
 

@@ -7,10 +7,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from driftsieve.compiled import kernel
+from driftsieve.compiled import kernel, step_kernel
+from driftsieve.streams.classes import count_classes
+from driftsieve.vectors import Vector, filled, lane, load, part, store, where
 
 HIDDEN = 64
-"""A power of two, and a constant so that the compiler unrolls the loops over it."""
+"""A constant, so that a row's whole hidden layer is one vector."""
 
 Floats = NDArray[np.float32]
 Classes = NDArray[np.int64]
@@ -48,7 +50,7 @@ class Opinion:
 
 @dataclass
 class Network:
-    """Inputs, `HIDDEN` ReLUs, logits. It ignores any columns beyond the inputs that it has.
+    """Inputs, `HIDDEN` ReLUs, logits. Columns beyond its inputs are ignored, and absent ones are 0.
 
     >>> points = np.random.default_rng(0).normal(size=(3000, 2)).astype(np.float32)
     >>> labels = (points[:, 0] * points[:, 1] > 0).astype(np.int64)
@@ -88,20 +90,19 @@ class Network:
 
         With `noise`, that share of the labels is taken to be random, and doubtful rows count less.
         """
-        self._grow(points.shape[1], _count_classes(labels))
+        self._grow(points.shape[1], count_classes(labels))
         return self._run(points, labels, rate, noise)
 
     def follow(self, other: "Network", share: float) -> None:
         """Move `share` of the way to another network's weights."""
         self._grow(other.inputs, len(other.second))
-        _blend(self.first, other.first, share)
-        _blend(self.second, other.second, share)
+        blend(self.first, other.first, share)
+        blend(self.second, other.second, share)
 
     def _run(self, points: Floats, labels: Classes, rate: float, noise: float) -> Opinion:
-        if points.shape[1] < self.inputs:
-            points = np.pad(points, ((0, 0), (0, self.inputs - points.shape[1])))
-        classes, doubts = np.empty(len(points), np.int64), np.empty(len(points), np.float32)
-        counts = _run(self.first, self.second, points, labels, rate, noise, classes, doubts)
+        rows = len(points)
+        classes, doubts = np.empty(rows, np.int64), np.empty(rows, np.float32)
+        counts = _opine(self.first, self.second, points, labels, rate, noise, classes, doubts)
         return Opinion(classes, doubts, *counts)
 
     def _grow(self, inputs: int, classes: int) -> None:
@@ -110,14 +111,6 @@ class Network:
         if classes > (known := len(self.second)):
             self.second = np.pad(self.second, ((0, classes - known), (0, 0)))
             self.second[known:, HIDDEN] = _UNSEEN_CLASS_BIAS
-
-
-@kernel
-def _count_classes(labels: Classes) -> int:
-    count = 1
-    for label in labels:
-        count = max(count, label + 1)
-    return count
 
 
 @kernel
@@ -141,14 +134,26 @@ def _rank(
 
 
 @kernel
-def _blend(weights: Floats, target: Floats, share: float) -> None:
+def blend(weights: Floats, target: Floats, share: float) -> None:
     for row in range(target.shape[0]):
         for column in range(target.shape[1]):
             weights[row, column] += np.float32(share) * (target[row, column] - weights[row, column])
 
 
+@step_kernel
+def _total(terms: Vector, start: np.float32) -> np.float32:
+    """The sum of `HIDDEN` terms, in a fixed order that adds many at a time."""
+    sums = part(terms, 0, 16, 1) + part(terms, 16, 16, 1)
+    sums = sums + part(terms, 32, 16, 1) + part(terms, 48, 16, 1)
+    pairs = part(sums, 0, 8, 2) + part(sums, 1, 8, 2)
+    fours = part(pairs, 0, 4, 2) + part(pairs, 1, 4, 2)
+    for index in range(4):
+        start += lane(fours, index)
+    return start
+
+
 @kernel
-def _run(
+def _opine(
     first: Floats,
     second: Floats,
     points: Floats,
@@ -158,45 +163,47 @@ def _run(
     classes: Classes,
     doubts: Floats,
 ) -> tuple[int, int, int]:
-    """Assess every row and, unless `rate` is 0, descend the cross-entropy after each."""
-    decoys = np.empty(len(points), np.float32)
-    zero = np.float32(0)
-    hidden = np.empty(HIDDEN, np.float32)
-    scratch = np.empty(HIDDEN, np.float32)
+    decoys = descend(first, second, points, labels, rate, noise, classes, doubts)
+    return _rank(doubts, decoys, classes, labels)
+
+
+@kernel
+def descend(
+    first: Floats,
+    second: Floats,
+    points: Floats,
+    labels: Classes,
+    rate: float,
+    noise: float,
+    classes: Classes,
+    shortfalls: Floats,
+) -> Floats:
+    """Classify every row and, unless `rate` is 0, descend the cross-entropy after each.
+
+    Fills in how far each label's logit falls short of the highest, and returns that of its decoy.
+    """
+    decoys, width = np.empty(len(points), np.float32), min(len(first) - 1, points.shape[1])
     logits = np.empty(len(second), np.float32)
+    zero, others, turn = np.float32(0), max(len(second) - 1, 1), 0
     for row in range(len(points)):
-        squared_norm = zero
-        for unit in range(HIDDEN):
-            hidden[unit] = first[0, unit]
-        for column in range(len(first) - 1):
+        squared_norm, hidden = zero, load(first, 0, 0, HIDDEN)
+        for column in range(width):
             value = points[row, column]
             if value != 0:
                 squared_norm += value * value
-                for unit in range(HIDDEN):
-                    hidden[unit] += value * first[column + 1, unit]
-        for unit in range(HIDDEN):
-            hidden[unit] = hidden[unit] if hidden[unit] > 0 else zero
+                hidden += value * load(first, column + 1, 0, HIDDEN)
+        hidden = where(hidden > zero, hidden, zero)
 
         best, highest = 0, np.float32(-np.inf)
         for label in range(len(second)):
-            # Folding in quarters is a sum in a fixed order that still uses vector registers.
-            for unit in range(HIDDEN // 4):
-                total = zero
-                for part in range(unit, HIDDEN, HIDDEN // 4):
-                    total += hidden[part] * second[label, part]
-                scratch[unit] = total
-            logit = second[label, HIDDEN]
-            for unit in range(0, HIDDEN // 4, 4):
-                logit += (scratch[unit] + scratch[unit + 1]) + (
-                    scratch[unit + 2] + scratch[unit + 3]
-                )
+            logit = _total(hidden * load(second, label, 0, HIDDEN), second[label, HIDDEN])
             logits[label] = logit
-            if logit > highest:
-                best, highest = label, logit
+            best, highest = (label, logit) if logit > highest else (best, highest)
         classes[row] = best
-        doubts[row] = highest - logits[labels[row]] if labels[row] < len(second) else np.inf
-        decoy = (best + 1 + row % max(len(second) - 1, 1)) % len(second)
-        decoys[row] = highest - logits[decoy]
+        shortfalls[row] = highest - logits[labels[row]] if labels[row] < len(second) else np.inf
+        # The other classes take turns as the decoy. A negative index wraps round to them.
+        decoys[row] = highest - logits[best + 1 + turn - len(second)]
+        turn = turn + 1 if turn + 1 < others else 0
         if rate == 0:
             continue
 
@@ -211,26 +218,21 @@ def _run(
         step = np.float32(rate / (0.5 + 0.5 * squared_norm / _TYPICAL_SQUARED_NORM))
         if noise > 0:
             # A label counts by how likely it is to be honest, and a certain one counts in full.
-            belief = logits[labels[row]] / odds
-            chance = noise / max(len(second) - 1, 1)
+            belief, chance = logits[labels[row]] / odds, noise / others
             step *= np.float32(max(belief * (1 + chance) / (belief + chance), _LEAST_WEIGHT))
-        for unit in range(HIDDEN):
-            scratch[unit] = zero
+        pull = filled(zero, HIDDEN)
         for label in range(len(second)):
             residual = np.float32(label == labels[row]) - logits[label] / odds
             if abs(residual) < _NEGLIGIBLE / len(second):
                 continue
-            push = step * residual
-            for unit in range(HIDDEN):
-                scratch[unit] += push * second[label, unit]
-                second[label, unit] += push * hidden[unit]
+            push, weights = step * residual, load(second, label, 0, HIDDEN)
+            pull += push * weights
+            store(second, label, 0, weights + push * hidden)
             second[label, HIDDEN] += push
-        for unit in range(HIDDEN):
-            scratch[unit] = scratch[unit] if hidden[unit] > 0 else zero
-            first[0, unit] += scratch[unit]
-        for column in range(len(first) - 1):
+        pull = where(hidden > zero, pull, zero)
+        store(first, 0, 0, load(first, 0, 0, HIDDEN) + pull)
+        for column in range(width):
             value = points[row, column]
             if value != 0:
-                for unit in range(HIDDEN):
-                    first[column + 1, unit] += value * scratch[unit]
-    return _rank(doubts, decoys, classes, labels)
+                store(first, column + 1, 0, load(first, column + 1, 0, HIDDEN) + value * pull)
+    return decoys

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from driftsieve.detectors import RRBMDD
 from driftsieve.learners.network import Classes, Floats
+from driftsieve.monitor.blocks import BLOCK_ROWS
 from driftsieve.monitor.events import Event, Origin
 from driftsieve.monitor.panel import USUAL, Seat, Signal
 
@@ -52,32 +53,28 @@ class Alarms:
     on_records: RRBMDD = field(default_factory=lambda: RRBMDD(standardize=False))
 
     def watch_errors(self, origin: Origin, start: int, errors: NDArray[np.float64]) -> list[Event]:
-        positions = range(start, start + len(errors))
-        return [
-            alarm(
-                origin,
-                seat.name,
-                start + row,
-                "the error rate",
-                "errors",
-                error_rate=float(np.nanmean(errors)),
-            )
-            for seat in self.on_errors
-            for row in seat.alarms(positions, errors)
-        ]
+        """Take in the errors of one block or many. Each alarm gives the rate in its own block."""
+        positions, events = range(start, start + len(errors)), []
+        for seat in self.on_errors:
+            for row in seat.alarms(positions, errors):
+                block = errors[row - row % BLOCK_ROWS :][:BLOCK_ROWS]
+                known = block[~np.isnan(block)]
+                rate = float(known.sum() / len(known))
+                events.append(
+                    alarm(
+                        origin, seat.name, start + row, "the error rate", "errors", error_rate=rate
+                    )
+                )
+        return events
 
     def watch_records(
         self, origin: Origin, start: int, points: Floats, labels: Classes
     ) -> list[Event]:
+        if not (rows := self.learn_records(points, labels)):
+            return []
+        subject, error = "the records' distribution", self.reconstruction_error
         return [
-            alarm(
-                origin,
-                RRBM_DD,
-                start + row,
-                "the records' distribution",
-                reconstruction_error=self.reconstruction_error,
-            )
-            for row in self.learn_records(points, labels)
+            alarm(origin, RRBM_DD, start + row, subject, reconstruction_error=error) for row in rows
         ]
 
     def learn_records(self, points: Floats, labels: Classes) -> list[int]:

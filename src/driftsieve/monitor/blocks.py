@@ -1,5 +1,6 @@
 """The mini-batch of records that the monitor judges at a time, and stretches of them."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,8 @@ from driftsieve.learners.network import Classes, Floats, Opinion
 from driftsieve.learners.witness import Testimony
 
 BLOCK_ROWS = 100
+GROUPS = 1024
+"""Sources share these by hash, so a million of them take no more memory than ten."""
 
 Flags = NDArray[np.bool_]
 
@@ -33,9 +36,14 @@ class Block:
     user_errors: int
     user_predictions: int
 
-    @property
-    def stop(self) -> int:
-        return self.start + len(self.labels)
+    def __post_init__(self) -> None:
+        self.rows = len(self.labels)
+        self.stop = self.start + self.rows
+
+    @cached_property
+    def source_groups(self) -> Classes:
+        groups = {source: zlib.crc32(source.encode()) % GROUPS for source in set(self.sources)}
+        return np.fromiter(map(groups.__getitem__, self.sources), np.int64, len(self.sources))
 
     @property
     def steady(self) -> Opinion:
@@ -62,15 +70,27 @@ class Stretch:
     @cached_property
     def wrong(self) -> Flags:
         """The built-in network's errors."""
-        return np.concatenate([block.built_in.doubts for block in self.blocks]) > 0
+        return self._doubts > 0
 
     @cached_property
     def steady_doubts(self) -> Floats:
+        if not self.has_testimony:
+            return self._doubts
         return np.concatenate([block.steady.doubts for block in self.blocks])
 
     @cached_property
     def nimble_doubts(self) -> Floats:
+        if not self.has_testimony:
+            return self._doubts
         return np.concatenate([block.nimble.doubts for block in self.blocks])
+
+    @cached_property
+    def has_testimony(self) -> bool:
+        return any(block.testimony for block in self.blocks)
+
+    @cached_property
+    def _doubts(self) -> Floats:
+        return np.concatenate([block.built_in.doubts for block in self.blocks])
 
     @cached_property
     def nimble_classes(self) -> Classes:

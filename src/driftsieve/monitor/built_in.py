@@ -21,7 +21,9 @@ class InputRange:
     high: Floats
 
     def including(self, points: Floats) -> "InputRange":
-        low, high = points.min(axis=0), points.max(axis=0)
+        # numpy is slow to reduce along the rows of a narrow table.
+        columns = np.ascontiguousarray(points.T)
+        low, high = columns.min(axis=1), columns.max(axis=1)
         shared = min(len(low), len(self.low))
         low[:shared] = np.minimum(low[:shared], self.low[:shared])
         high[:shared] = np.maximum(high[:shared], self.high[:shared])

@@ -26,7 +26,9 @@ _DENSE_SHARE = 0.2
 def standing_out(inquiry: Inquiry) -> tuple[Run, float] | None:
     """The run that is beyond the stream's habits, with the strength of that evidence."""
     held, habits = inquiry.held, inquiry.habits
-    run = likeliest_run(held.steady_doubts > 0, held.start, habits.steady.errors.ceiling)
+    run = inquiry.run
+    if held.has_testimony or habits.lagging:
+        run = likeliest_run(held.steady_doubts > 0, held.start, habits.steady.errors.ceiling)
     if not run.rows:
         return None
     strength = _evidence_for(inquiry, run) - SEARCH_COST
@@ -67,10 +69,12 @@ def _evidence_for(inquiry: Inquiry, run: Run) -> float:
     held, habits, rows = inquiry.held, inquiry.habits, inquiry.held.rows(run.start, run.stop)
     steady, nimble = held.steady_doubts[rows], held.nimble_doubts[rows]
     errors = habits.steady.errors.excess(int(np.count_nonzero(steady)), run.rows)
-    contradictions = habits.steady.contradictions.excess(int(np.sum(steady > 0.5)), run.rows)
+    contradictions = habits.steady.contradictions.excess(
+        int(np.count_nonzero(steady > 0.5)), run.rows
+    )
     if not habits.live:
         return max(errors, contradictions)
-    surprise = habits.nimble.contradictions.excess(int(np.sum(nimble > 0.5)), run.rows)
+    surprise = habits.nimble.contradictions.excess(int(np.count_nonzero(nimble > 0.5)), run.rows)
     # A natural regime eases the boundary one way, for one class, and the live witness follows.
     if is_one_class(held.labels[rows][steady > 0]):
         is_deep = steady[steady > 0].mean() >= _ONE_SIDED_DOUBT

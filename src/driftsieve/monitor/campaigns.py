@@ -33,13 +33,17 @@ class Lens:
 
     def hits(self, stretch: Stretch) -> Flags:
         """The members whose labels are doubted more than `least_doubt`."""
-        hits = self.members(stretch) & (stretch.nimble_doubts > self.least_doubt)
+        hits = stretch.nimble_doubts > self.least_doubt
+        if not self.is_everyone:
+            hits &= self.members(stretch)
         return hits if self.least_oddness is None else hits & (stretch.oddness > self.least_oddness)
 
     def count(self, stretch: Stretch, start: int = 0) -> tuple[int, int]:
         """The hits and the members from a position on."""
         rows = stretch.rows(start)
-        return int(self.hits(stretch)[rows].sum()), int(self.members(stretch)[rows].sum())
+        hits = self.hits(stretch)[rows]
+        members = len(hits) if self.is_everyone else np.count_nonzero(self.members(stretch)[rows])
+        return int(np.count_nonzero(hits)), int(members)
 
 
 CONTRADICTED = Lens(0.5)

@@ -53,7 +53,7 @@ class Challenger:
         both = int(np.count_nonzero(opinion.doubts * block.built_in.doubts))
         wins, losses = block.built_in.errors - both, opinion.errors - both
         counts = opinion.errors, opinion.contradictions, wins, losses
-        self.rounds.append(Round(block.start, len(block.labels), *counts))
+        self.rounds.append(Round(block.start, block.rows, *counts))
         stride = max(len(blocks) // (_REHEARSED_BLOCKS + 1), 1)
         # Early on it must move fast, and later it must be precise.
         share = _AVERAGING_SHARE / (1 + len(blocks) / 10)

@@ -257,8 +257,8 @@ class Monitor:
             if len(intake.waiting) < settings.warm_up:
                 return
             state.engine = Engine.warmed_up(intake.take(settings.warm_up), settings, call)
-        while (waiting := len(intake.waiting)) >= least_rows:
-            state.engine.step(intake.take(min(waiting, BLOCK_ROWS)), call)
+        if len(intake.waiting) >= least_rows:
+            state.engine.advance(intake.take_blocks(least_rows), call)
 
 
 def _with_sample(call: Call) -> Output:

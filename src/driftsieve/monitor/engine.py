@@ -1,5 +1,7 @@
 """The path of one block: score, predict, raise alarms, judge, then let older blocks leave."""
 
+from bisect import bisect_left
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import NamedTuple, Self
@@ -9,7 +11,7 @@ import numpy as np
 from driftsieve.learners.network import Floats, Opinion
 from driftsieve.learners.witness import Testimony, Witness
 from driftsieve.monitor.alarms import Alarms
-from driftsieve.monitor.blocks import BLOCK_ROWS, Block, Stretch
+from driftsieve.monitor.blocks import BLOCK_ROWS, Block, Flags, Stretch
 from driftsieve.monitor.built_in import BuiltInModel
 from driftsieve.monitor.events import Origin
 from driftsieve.monitor.findings import Finding, Kind
@@ -92,47 +94,62 @@ class Engine:
 
     @property
     def label_noise(self) -> float:
-        return min(self.judge.habits.noise.recent, 1.0)
+        recent = self.judge.habits.noise.recent
+        return recent if recent < 1 else 1.0
 
-    def step(self, rows: Rows, call: Call) -> None:
-        """Take in the next block."""
-        self.scaler.add_inputs(rows.values, call.intake.features.is_number)
-        if len(rows.redeployed) and rows.redeployed.any():
-            rows = self._redeploy(rows)
-        if self.tree:
-            rows = self.tree.marked(rows, self.scaler.is_number)
+    def advance(self, parts: Iterable[Rows], call: Call) -> None:
+        """Take in the next blocks."""
+        # No verdict waits for the detectors on errors, so they take many blocks at a time.
+        unwatched: list[tuple[int, np.ndarray]] = []
+        for rows in parts:
+            if rows.values.shape[1] > len(self.scaler.scales):
+                self.scaler.add_inputs(rows.values, call.intake.features.is_number)
+            if len(rows.redeployed) and rows.redeployed.any():
+                self._watch_errors(unwatched, call)
+                rows = self._redeploy(rows)
+            if self.tree:
+                rows = self.tree.marked(rows, self.scaler.is_number)
+            block = self._step(rows, call)
+            unwatched.append(
+                (block.start, rows.user_wrong if len(rows.user_wrong) else block.built_in.doubts)
+            )
+        self._watch_errors(unwatched, call)
+
+    def _step(self, rows: Rows, call: Call) -> Block:
+        judge, model = self.judge, self.model
         block = self._assess(rows, self.scaler.scale(rows.values))
+        now = block.stop
         self.held.append(block)
-        if self.judge.settings.epsilon_of == "user":
+        if judge.settings.epsilon_of == "user":
             call.sample.add_users(rows)
-        else:
-            call.sample.add(block, self.model.published)
-        data_moved = self._raise_alarms(block, rows, call)
+        elif call.sample.per_thousand:
+            call.sample.add(block, model.published)
+        moved = self.alarms.watch_records(call.origin, block.start, block.points, block.labels)
+        call.out.events += moved
+        call.out.readings.append(self._reading(block, is_of_user=len(rows.user_wrong) > 0))
 
-        findings = self.judge.hear(self.held, self.model, self.scaler, data_moved)
-        self._announce(findings, call)
-        if self.judge.is_alarmed:
+        if findings := judge.hear(self.held, model, self.scaler, bool(moved)):
+            self._announce(findings, call)
+        if judge.is_alarmed:
             self.scaler.disregard_last()
         if findings and findings[-1].kind is Kind.OUT_OF_RANGE:
             self.scaler.restart(list(findings[-1].inputs), rows.values)
-        is_retrained = self.model.learned_until == block.stop
-        if is_retrained:
-            self.settling_until = block.stop + _SETTLING_ROWS * (3 if self.judge.campaigns else 1)
-        is_settling = block.stop <= self.settling_until and not self.judge.inquiry
+        if is_retrained := model.learned_until == now:
+            self.settling_until = now + _SETTLING_ROWS * (3 if judge.campaigns else 1)
+        is_settling = now <= self.settling_until and not judge.inquiry
         # Random flips do a new concept less harm than the loss of its hard rows to the quarantine.
-        if is_settling and all(each.lens.is_everyone for each in self.judge.campaigns):
+        if is_settling and all(each.lens.is_everyone for each in judge.campaigns):
             for later in self.held:
-                self._teach(later, slice(None))
-        self._release(self.judge.doubts_from(block.stop), call.out)
-        if (
-            is_retrained
-            or block.stop % (_SETTLING_VERSION_ROWS if is_settling else VERSION_ROWS) == 0
-        ):
-            self.model.publish(Stretch(self.held[-3:]).points)
-        if block.stop % _ORDER_CHECK_ROWS == 0 and not (self.witness or self.judge.inquiry):
-            self._call_witness(self.judge.habits.sample, self.held)
-            for later in self.held:
-                self.judge.habits.learn_testimony(later)
+                self._teach(later, None)
+        self._release(judge.doubts_from(now), call.out)
+        if is_retrained or now % (_SETTLING_VERSION_ROWS if is_settling else VERSION_ROWS) == 0:
+            model.publish(Stretch(self.held[-3:]).points)
+        if now % _ORDER_CHECK_ROWS == 0 and not (self.witness or judge.inquiry):
+            self._call_witness(judge.habits.sample, self.held)
+            if self.witness:
+                for later in self.held:
+                    judge.habits.learn_testimony(later)
+        return block
 
     def take_settings(self, settings: MonitorSettings) -> None:
         """Carry on under settings that give the same verdicts."""
@@ -146,16 +163,14 @@ class Engine:
             self._release(self.held[-1].stop, call.out)
 
     def _assess(self, rows: Rows, points: Floats) -> Block:
-        labels, user_wrong = rows.labels.copy(), rows.user_wrong.tolist()
+        labels, errors, predictions = rows.labels.copy(), 0, 0
+        if len(rows.user_wrong):
+            errors = int(np.count_nonzero(rows.user_wrong == 1))
+            predictions = int(np.count_nonzero(rows.user_wrong == 0)) + errors
+        opinion = self._admitted(self.model.published.network.assess(points, labels))
+        testimony = self._hear(points, labels) if self.witness else None
         return Block(
-            start=rows.start,
-            points=points,
-            labels=labels,
-            sources=rows.sources,
-            built_in=self._admitted(self.model.published.network.assess(points, labels)),
-            testimony=self._hear(points, labels),
-            user_errors=user_wrong.count(1),
-            user_predictions=user_wrong.count(1) + user_wrong.count(0),
+            rows.start, points, labels, rows.sources, opinion, testimony, errors, predictions
         )
 
     def _hear(self, points: Floats, labels: np.ndarray) -> Testimony | None:
@@ -195,19 +210,25 @@ class Engine:
         is_earlier = np.arange(len(rows)) < np.flatnonzero(rows.redeployed)[-1]
         return replace(rows, user_wrong=np.where(is_earlier, np.nan, rows.user_wrong))
 
-    def _raise_alarms(self, block: Block, rows: Rows, call: Call) -> bool:
-        """Run the published detectors and take the readings. True if RRBM-DD fired."""
-        if len(rows.user_wrong):
-            watched = rows.user_wrong
+    def _watch_errors(self, unwatched: list[tuple[int, np.ndarray]], call: Call) -> None:
+        """Empty a list of blocks' starts and errors. Any value above 0 is one; NaN is unknown."""
+        if not unwatched:
+            return
+        start, errors = unwatched[0][0], np.concatenate([each for _, each in unwatched])
+        unwatched.clear()
+        if alarms := self.alarms.watch_errors(call.origin, start, np.ceil(errors, dtype=float)):
+            events, position = call.out.events, attrgetter("position")
+            first = bisect_left(events, start, key=position)
+            events[first:] = sorted(alarms + events[first:], key=position)
+
+    def _reading(self, block: Block, *, is_of_user: bool) -> Reading:
+        if is_of_user:
             error_rate = block.user_errors / (block.user_predictions or np.nan)
         else:
-            watched, error_rate = np.ceil(block.built_in.doubts), block.built_in.errors / len(rows)
-        moved = self.alarms.watch_records(call.origin, block.start, block.points, block.labels)
-        if alarms := self.alarms.watch_errors(call.origin, block.start, watched) + moved:
-            call.out.events += sorted(alarms, key=attrgetter("position"))
-        signals = error_rate, self.alarms.reconstruction_error, self.label_noise
-        call.out.readings.append(Reading(block.stop - 1, *signals))
-        return bool(moved)
+            error_rate = block.built_in.errors / block.rows
+        return Reading(
+            block.stop - 1, error_rate, self.alarms.reconstruction_error, self.label_noise
+        )
 
     def _announce(self, findings: list[Finding], call: Call) -> None:
         for finding in findings:
@@ -223,11 +244,13 @@ class Engine:
             clean = self.router.route(block, out.routes)
             self._teach(block, clean)
             if self.tree:
-                self.tree.learn_oldest(block.labels, clean)
+                self.tree.learn_oldest(block.labels, slice(None) if clean is None else clean)
 
-    def _teach(self, block: Block, rows: np.ndarray | slice) -> None:
+    def _teach(self, block: Block, rows: Flags | None) -> None:
+        """Learn these rows of a block, or all, unless the model has passed it."""
         if block.start >= self.model.learned_until:
-            self.model.learn(
-                block.points[rows], block.labels[rows], self.judge.habits.noise.allowance
-            )
+            points, labels = block.points, block.labels
+            if rows is not None:
+                points, labels = points[rows], labels[rows]
+            self.model.learn(points, labels, self.judge.habits.noise.allowance)
             self.model.learned_until = block.stop

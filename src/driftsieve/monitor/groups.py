@@ -1,19 +1,17 @@
 """Watches each class or source by itself, because an attack on one of many drowns in the rest."""
 
 import math
-import zlib
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from driftsieve.compiled import kernel
 from driftsieve.learners.network import Classes, Floats
+from driftsieve.monitor.blocks import GROUPS, Flags
 from driftsieve.monitor.signals import LARGEST_STEP
-
-GROUPS = 1024
-"""Sources share these by hash, so a million of them take no more memory than ten."""
+from driftsieve.streams.classes import count_classes
 
 _GROUP = np.dtype([("hits", "f4"), ("rows", "f4"), ("evidence", "f4"), ("since", "i8")])
 _MEMORY_ROWS = 2000
@@ -23,7 +21,7 @@ _LEAK = 0.1
 """Evidence that is lost each block, so that a rare group's mishaps never add up."""
 
 
-class Leader(NamedTuple):
+class Leader(msgspec.Struct, frozen=True, array_like=True):
     group: int
     evidence: float
     """Less the logarithm of the number of groups that could have led."""
@@ -31,11 +29,6 @@ class Leader(NamedTuple):
 
 
 NO_LEADER = Leader(0, 0.0, 0)
-
-
-def groups_of(sources: list[str]) -> Classes:
-    numbers = {source: zlib.crc32(source.encode()) % GROUPS for source in set(sources)}
-    return np.array([numbers[source] for source in sources], np.int64)
 
 
 @dataclass
@@ -46,18 +39,31 @@ class GroupWatch:
     table: NDArray[np.void] = field(default_factory=lambda: np.zeros(GROUPS, _GROUP))
     leader: Leader = NO_LEADER
 
+    def __post_init__(self) -> None:
+        # A stream with a few classes need not look through all of the groups for every block.
+        in_use = np.flatnonzero((self.table["rows"] > 0) | (self.table["evidence"] != 0))
+        self._reach = int(in_use.max(initial=0)) + 1
+
     def usual_rate(self, group: int) -> float:
         entry = self.table[group]
         return (float(entry["hits"]) + 0.5) / (float(entry["rows"]) + 1)
 
     def learn(self, groups: Classes, doubts: Floats) -> None:
-        _learn(self.table, groups, doubts, self.least_doubt)
+        self._reach = _learn(self.table, self._reach, groups, doubts, self.least_doubt)
 
-    def weigh(self, groups: Classes, doubts: Floats, start: int, usual_rate: float) -> None:
-        """Add a block's evidence. Groups with few rows lean on the stream's `usual_rate`."""
-        self.leader = Leader(
-            *_weigh(self.table, groups, doubts, self.least_doubt, start, usual_rate)
+    def weigh(
+        self, groups: Classes, doubts: Floats, rows: Flags | None, start: int, usual_rate: float
+    ) -> None:
+        """Add the evidence of these rows of a block, or all.
+
+        Groups with few rows lean on the stream's `usual_rate`.
+        """
+        if rows is not None:
+            groups, doubts = groups[rows], doubts[rows]
+        self._reach, group, evidence, since = _weigh(
+            self.table, self._reach, groups, doubts, self.least_doubt, start, usual_rate
         )
+        self.leader = Leader(group, evidence, since)
 
     def clear(self, *, habits_too: bool) -> None:
         self.leader = NO_LEADER
@@ -66,7 +72,9 @@ class GroupWatch:
 
 
 @kernel
-def _learn(table: NDArray[np.void], groups: Classes, doubts: Floats, least_doubt: float) -> None:
+def _learn(
+    table: NDArray[np.void], reach: int, groups: Classes, doubts: Floats, least_doubt: float
+) -> int:
     for row in range(len(groups)):
         entry = table[groups[row]]
         if entry["rows"] < _MEMORY_ROWS:
@@ -74,23 +82,26 @@ def _learn(table: NDArray[np.void], groups: Classes, doubts: Floats, least_doubt
         else:
             entry["hits"] *= 1 - 1 / _MEMORY_ROWS
         entry["hits"] += doubts[row] > least_doubt
+    return max(reach, count_classes(groups))
 
 
 @kernel
 def _weigh(
     table: NDArray[np.void],
+    reach: int,
     groups: Classes,
     doubts: Floats,
     least_doubt: float,
     start: int,
     usual_rate: float,
-) -> tuple[int, float, int]:
-    rows, hits = np.zeros(GROUPS, np.int32), np.zeros(GROUPS, np.int32)
+) -> tuple[int, int, float, int]:
+    reach = max(reach, count_classes(groups))
+    rows, hits = np.zeros(reach, np.int32), np.zeros(reach, np.int32)
     for row in range(len(groups)):
         rows[groups[row]] += 1
         hits[groups[row]] += doubts[row] > least_doubt
     leader, known = 0, 0
-    for group in range(GROUPS):
+    for group in range(reach):
         entry = table[group]
         known += entry["rows"] > 0
         if rows[group] == 0 and entry["evidence"] == 0:
@@ -106,4 +117,5 @@ def _weigh(
         entry["evidence"] = max(entry["evidence"] + min(step, LARGEST_STEP) - _LEAK, 0)
         if entry["evidence"] > table[leader]["evidence"]:
             leader = group
-    return leader, table[leader]["evidence"] - math.log(max(known, 1)), table[leader]["since"]
+    lead = table[leader]["evidence"] - math.log(max(known, 1))
+    return reach, leader, lead, table[leader]["since"]

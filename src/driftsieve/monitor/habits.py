@@ -60,8 +60,10 @@ class Habits:
 
     def learn(self, block: Block) -> None:
         self.built_in.learn(block.built_in)
-        self.user_errors.learn(block.user_errors, block.user_predictions)
-        self.learn_testimony(block)
+        if block.user_predictions:
+            self.user_errors.learn(block.user_errors, block.user_predictions)
+        if block.testimony:
+            self.learn_testimony(block)
 
     def learn_testimony(self, block: Block) -> None:
         if block.testimony:

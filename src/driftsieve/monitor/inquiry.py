@@ -110,7 +110,8 @@ class Inquiry:
             usual, rate = self.habits.user_errors, sum(b.user_errors for b in blocks) / predictions
         else:
             usual = self.habits.built_in.errors
-            rate = float(self.held.wrong[self.held.rows(start, stop)].mean())
+            wrong = self.held.wrong[self.held.rows(start, stop)]
+            rate = float(np.divide(np.count_nonzero(wrong), len(wrong)))
         return {"usual_error_rate": usual.rate, "error_rate": rate}
 
     def tentative(self, kind: Kind, onset: int) -> Finding:

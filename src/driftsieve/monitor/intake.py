@@ -162,6 +162,16 @@ class Intake:
         self.waiting = waiting.slice(count, len(waiting))
         return waiting.slice(0, count, self.features.width_at(waiting.start + count))
 
+    def take_blocks(self, least_rows: int) -> list[Rows]:
+        """`take` a block at a time, for as long as `least_rows` are waiting."""
+        waiting, width_at, count = self.waiting, self.features.width_at, len(self.waiting)
+        blocks, stop = [], 0
+        for start in range(0, count - least_rows + 1, BLOCK_ROWS):
+            stop = start + BLOCK_ROWS if start + BLOCK_ROWS < count else count
+            blocks.append(waiting.slice(start, stop, width_at(waiting.start + stop)))
+        self.waiting = waiting.slice(stop, count)
+        return blocks
+
     @property
     def _sizes(self) -> tuple[int, int]:
         return len(self.features.first_seen), len(self.classes.numbers)

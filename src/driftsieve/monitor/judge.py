@@ -77,11 +77,12 @@ class Judge:
         """The position from which rows must go on waiting for their route."""
         # Under label noise or in a rare class a drift shows slowly, and must not be learned unseen.
         is_slow = self.habits.noise.allowance > _NOISY or self.habits.has_rare_classes
-        starts = [now - (_SLOW_WAIT if is_slow else SHORTEST_WAIT), self.suspicion.earliest(now)]
+        start = self.suspicion.earliest(now - (_SLOW_WAIT if is_slow else SHORTEST_WAIT))
         if self.inquiry:
-            starts.append(self.inquiry.onset)
-        starts += [campaign.calm.since for campaign in self.campaigns]
-        return max(min(starts) - BLOCK_ROWS, now - self.settings.longest_burst - PATIENCE)
+            start = min(start, self.inquiry.onset)
+        for campaign in self.campaigns:
+            start = min(start, campaign.calm.since)
+        return max(start - BLOCK_ROWS, now - self.settings.longest_burst - PATIENCE)
 
     def trust(self, block: Block) -> None:
         """Learn the stream's habits from a block that is leaving."""
@@ -97,8 +98,9 @@ class Judge:
         """Weigh the newest of the held blocks. A drift hands the challenger to `model`."""
         findings, now = self._weigh(held), held[-1].stop
         evidence, cause = self.suspicion.strongest()
-        is_unsettled = bool(self.campaigns) or now - self.settled_until <= _ECHO_ROWS
-        data_moved = data_moved and not is_unsettled and "rrbm-dd" not in self.settings.without
+        if data_moved:
+            is_unsettled = bool(self.campaigns) or now - self.settled_until <= _ECHO_ROWS
+            data_moved = not is_unsettled and "rrbm-dd" not in self.settings.without
         if self.inquiry:
             self.inquiry.challenger.face(since(held, self.inquiry.onset))
         elif evidence >= NOTICEABLE or data_moved:
@@ -138,19 +140,23 @@ class Judge:
             # A tree errs more after a split, and an inquiry would hold back the rows that mend it.
             self.suspicion.user_errors.clear(block.stop)
         self.habits.noise.add(block, is_quiet=not (self.campaigns or self.inquiry))
-        unexplained: Flags | slice = slice(None)
-        if self.campaigns:
-            stretch = Stretch([block])
-            unexplained = ~np.any([each.lens.members(stretch) for each in self.campaigns], axis=0)
-            for campaign in self.campaigns:
-                campaign.weigh(stretch)
+        if not self.campaigns:
+            self._weigh_labels(block, None)
+            return []
+        stretch = Stretch([block])
+        for campaign in self.campaigns:
+            campaign.weigh(stretch)
         # A campaign in one class or a few sources must be no cover for another elsewhere.
         if not self._all_rows_are_suspect:
-            self.suspicion.weigh_flips(block, self.habits)
-            if "groups" not in self.settings.without:
-                self.suspicion.weigh_groups(block, unexplained, self.habits)
+            explained = np.any([each.lens.members(stretch) for each in self.campaigns], axis=0)
+            self._weigh_labels(block, ~explained)
         over = [each for each in self.campaigns if each.calm.evidence >= _ENDED_EVIDENCE]
         return [self._end(campaign, held) for campaign in over]
+
+    def _weigh_labels(self, block: Block, unexplained: Flags | None) -> None:
+        self.suspicion.weigh_flips(block, self.habits)
+        if "groups" not in self.settings.without:
+            self.suspicion.weigh_groups(block, unexplained, self.habits)
 
     def _decide(
         self,

@@ -28,10 +28,11 @@ class LabelNoise:
     @property
     def allowance(self) -> float:
         """The noise that learners allow for. Taking misfit for noise would stop their learning."""
-        return min(max(1.5 * (self.standing - _MISFIT), 0.0), _MOST_ALLOWED)
+        excess = self.standing - _MISFIT
+        return min(1.5 * excess, _MOST_ALLOWED) if excess > 0 else 0.0
 
     def add(self, block: Block, *, is_quiet: bool) -> None:
-        rows = len(block.labels)
+        rows = block.rows
         self.recent += (_share_in(block) - self.recent) * rows / _MEMORY_ROWS
         if self.recent < self.standing:
             self.standing += (self.recent - self.standing) * rows / _MEMORY_ROWS
@@ -40,4 +41,4 @@ class LabelNoise:
 
 
 def _share_in(block: Block) -> float:
-    return 4 * block.nimble.outrages / len(block.labels)
+    return 4 * block.nimble.outrages / block.rows

@@ -23,11 +23,13 @@ class NamedAttack:
     """Every row from onset to stop is the attacker's, not only those with a doubtful label."""
 
     def rows_in(self, block: Block) -> Flags:
-        positions = np.arange(block.start, block.stop)
-        stop = block.stop if self.stop is None else self.stop
-        near = (positions >= self.onset - _EDGE_ROWS) & (positions < stop + _EDGE_ROWS)
-        inside = (positions >= self.onset) & (positions < stop)
-        return (near & self.lens.hits(Stretch([block]))) | (inside & self.whole_run)
+        first = self.onset - block.start
+        last = block.rows if self.stop is None else self.stop - block.start
+        rows = self.lens.hits(Stretch([block]))
+        rows[: max(first - _EDGE_ROWS, 0)] = rows[max(last + _EDGE_ROWS, 0) :] = False
+        if self.whole_run:
+            rows[max(first, 0) : max(last, 0)] = True
+        return rows
 
 
 @dataclass
@@ -44,28 +46,29 @@ class Router:
                 if attack.stop is None and attack.onset == finding.onset:
                     attack.stop = finding.stop
 
-    def route(self, block: Block, routes: list[Route]) -> Flags | slice:
-        """Append the block's routes, and return an index of its clean rows."""
-        self.attacks = [
-            attack
-            for attack in self.attacks
-            if attack.stop is None or attack.stop + _EDGE_ROWS > block.start
-        ]
+    def route(self, block: Block, routes: list[Route]) -> Flags | None:
+        """Append the block's routes, and return its clean rows, or None for all."""
+        if self.attacks:
+            self.attacks = [
+                attack
+                for attack in self.attacks
+                if attack.stop is None or attack.stop + _EDGE_ROWS > block.start
+            ]
         if not self.attacks:
-            _append(routes, Route(block.start, block.stop))
-            return slice(None)
-        holders = np.zeros(len(block.labels), np.int64)
+            routes.append(Route(_start_after(routes, block.start, None), block.stop))
+            return None
+        holders = np.zeros(block.rows, np.int64)
         for number, attack in enumerate(self.attacks, 1):
             holders[attack.rows_in(block)] = number
         event_ids = [None, *(attack.event_id for attack in self.attacks)]
-        starts = np.flatnonzero(np.diff(holders, prepend=-1)).tolist()
-        for start, stop in zip(starts, [*starts[1:], len(holders)], strict=True):
-            event_id = event_ids[holders[start]]
-            _append(routes, Route(block.start + start, block.start + stop, event_id))
+        changes = (holders[1:] != holders[:-1]).nonzero()[0] + 1
+        held_by = [event_ids[each] for each in (holders[0], *holders[changes].tolist())]
+        cuts = (block.start + changes).tolist()
+        starts = [_start_after(routes, block.start, held_by[0]), *cuts]
+        routes += map(Route, starts, [*cuts, block.stop], held_by)
         return np.asarray(holders == 0)
 
 
-def _append(routes: list[Route], route: Route) -> None:
-    if routes and routes[-1].event_id == route.event_id:
-        route = route._replace(start=routes.pop().start)
-    routes.append(route)
+def _start_after(routes: list[Route], start: int, event_id: str | None) -> int:
+    """Where the next route starts. It swallows the last one if that goes the same way."""
+    return routes.pop().start if routes and routes[-1].event_id == event_id else start

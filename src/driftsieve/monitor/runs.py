@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from driftsieve.compiled import kernel
 from driftsieve.monitor.blocks import Flags
 
@@ -37,7 +39,7 @@ class Run(NamedTuple):
 
 def likeliest_run(wrong: Flags, first_position: int, usual_rate: float, shortest: int = 40) -> Run:
     start, stop, evidence, over = _likeliest_run(wrong, usual_rate, shortest)
-    rate = int(wrong[start:stop].sum()) / (stop - start) if stop > start else usual_rate
+    rate = int(np.count_nonzero(wrong[start:stop])) / (stop - start) if stop > start else usual_rate
     return Run(first_position + start, first_position + stop, rate, evidence, over)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from driftsieve.monitor.blocks import Block, Flags
 from driftsieve.monitor.findings import Kind
-from driftsieve.monitor.groups import GroupWatch, groups_of
+from driftsieve.monitor.groups import GroupWatch
 from driftsieve.monitor.habits import Habits
 from driftsieve.monitor.signals import LARGEST_STEP, Baseline, Cusum, rise_evidence
 
@@ -26,43 +26,49 @@ class Suspicion:
     sources: GroupWatch = field(default_factory=lambda: GroupWatch(least_doubt=0.0))
 
     def weigh(self, block: Block, habits: Habits) -> None:
-        rows, stop = len(block.labels), block.stop
+        rows, stop = block.rows, block.stop
         errors = _evidence(habits.built_in.errors, block.built_in.errors, rows, _FINEST_RISE)
         self.errors.add(errors, stop)
-        user_counts = block.user_errors, block.user_predictions
-        self.user_errors.add(_evidence(habits.user_errors, *user_counts), stop)
+        users = _evidence(habits.user_errors, block.user_errors, block.user_predictions)
+        self.user_errors.add(users, stop)
         if block.testimony:
             usual = habits.steady.contradictions
             self.runs.add(_evidence(usual, block.steady.contradictions, rows), stop)
 
     def weigh_flips(self, block: Block, habits: Habits) -> None:
-        step = _evidence(
-            habits.nimble.contradictions, block.nimble.contradictions, len(block.labels)
-        )
-        self.flips.add(min(step, LARGEST_STEP), block.stop)
+        step = _evidence(habits.nimble.contradictions, block.nimble.contradictions, block.rows)
+        self.flips.add(step if step < LARGEST_STEP else LARGEST_STEP, block.stop)
 
-    def weigh_groups(self, block: Block, rows: Flags | slice, habits: Habits) -> None:
-        doubts, usual = block.nimble.doubts[rows], habits.nimble.errors.rate
-        self.classes.weigh(block.nimble.classes[rows], doubts, block.start, usual)
+    def weigh_groups(self, block: Block, rows: Flags | None, habits: Habits) -> None:
+        """Weigh these rows of a block, or all."""
+        opinion, usual = block.nimble, habits.nimble.errors.rate
+        self.classes.weigh(opinion.classes, opinion.doubts, rows, block.start, usual)
         if block.sources:
-            self.sources.weigh(groups_of(block.sources)[rows], doubts, block.start, usual)
+            self.sources.weigh(block.source_groups, opinion.doubts, rows, block.start, usual)
 
     def learn_groups(self, block: Block) -> None:
-        self.classes.learn(block.nimble.classes, block.nimble.doubts)
+        opinion = block.nimble
+        self.classes.learn(opinion.classes, opinion.doubts)
         if block.sources:
-            self.sources.learn(groups_of(block.sources), block.nimble.doubts)
+            self.sources.learn(block.source_groups, opinion.doubts)
 
     def strongest(self) -> tuple[float, Kind]:
-        errors = max(self.errors.evidence, self.user_errors.evidence)
-        groups = max(self.classes.leader.evidence, self.sources.leader.evidence)
-        labels = max(self.runs.evidence, self.flips.evidence, groups)
-        return (errors, Kind.ERRORS_ROSE) if errors >= labels else (labels, Kind.LABELS_CONTRADICT)
+        """The greatest evidence, and what it is of."""
+        most, cause = self.errors.evidence, Kind.ERRORS_ROSE
+        if self.user_errors.evidence > most:
+            most = self.user_errors.evidence
+        for doubt in (self.runs, self.flips, self.classes.leader, self.sources.leader):
+            if doubt.evidence > most:
+                most, cause = doubt.evidence, Kind.LABELS_CONTRADICT
+        return most, cause
 
     def earliest(self, now: int) -> int:
-        """Where the oldest of the present doubts began."""
-        doubts = (self.errors, self.user_errors, self.runs, self.flips)
-        leaders = (self.classes.leader, self.sources.leader)
-        return min([each.since for each in (*doubts, *leaders) if each.evidence > 0], default=now)
+        """Where the oldest of the present doubts began, or else `now`."""
+        leaders = self.classes.leader, self.sources.leader
+        for doubt in (self.errors, self.user_errors, self.runs, self.flips, *leaders):
+            if doubt.evidence > 0 and doubt.since < now:
+                now = doubt.since
+        return now
 
     def clear(self, position: int, *, flips_too: bool = True) -> None:
         for cusum in (self.errors, self.user_errors, self.runs):

@@ -2,7 +2,7 @@
 
 from driftsieve.compiled import kernel
 from driftsieve.detectors.base import Indices, Values
-from driftsieve.detectors.rrbm.training import Floats
+from driftsieve.detectors.rrbm.tables import Floats
 
 # Short, so that the weights have followed a new imbalance before the machine has learned it.
 _KEPT = 0.75

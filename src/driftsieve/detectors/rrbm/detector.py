@@ -12,11 +12,12 @@ from driftsieve.detectors.rrbm.granger import LEAST_WINDOW_FOR_A_FALL
 from driftsieve.detectors.rrbm.literal import LiteralMachine, LiteralTrend
 from driftsieve.detectors.rrbm.machine import DELTA, Machine, extended
 from driftsieve.detectors.rrbm.scaling import MOMENTS, z_scores
-from driftsieve.detectors.rrbm.training import Floats
+from driftsieve.detectors.rrbm.tables import Floats
 from driftsieve.detectors.rrbm.trend import ErrorTrend, TrendTest
 from driftsieve.detectors.rrbm.waiting import WaitingTrend
 from driftsieve.detectors.state import Arrays, Restorable
 from driftsieve.errors import InputError
+from driftsieve.streams.classes import count_classes
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
@@ -33,6 +34,7 @@ _MOST_CLASSES = 10_000
 _LONGEST_BURST = 1_000_000
 # With more, the product over hidden units in a class's chance could overflow.
 _MOST_HIDDEN_UNITS = 256
+_NO_ERRORS, _NO_ROWS = np.empty(0), np.empty(0, np.int64)
 
 
 class RRBMDD(Restorable):
@@ -196,7 +198,7 @@ class RRBMDD(Restorable):
     def _take(self, rows: NDArray[Any], labels: NDArray[Any]) -> Indices:
         self._clear_call()
         if not len(labels):
-            return np.empty(0, np.int64)
+            return _NO_ROWS
         labels, classes = self._checked(rows, labels)
         if rows.shape[1] > len(self._moments):
             self._grow_features(rows.shape[1])
@@ -209,17 +211,19 @@ class RRBMDD(Restorable):
             features = np.concatenate((self._pending_features, features))
             labels = np.concatenate((self._pending_labels, labels))
         ready = len(labels) - len(labels) % self.batch_size
-        self._pending_features = features[ready:].copy()
-        self._pending_labels = labels[ready:].copy()
+        if waiting or ready < len(labels):
+            features, self._pending_features = features[:ready], features[ready:].copy()
+            labels, self._pending_labels = labels[:ready], labels[ready:].copy()
         if not ready:
-            return np.empty(0, np.int64)
-        self.reconstruction_errors = self._machine.learn(features[:ready], labels[:ready])
-        batches = self._trend.update_many(self.reconstruction_errors)
+            return _NO_ROWS
+        self.reconstruction_errors = self._machine.learn(features, labels)
+        if not len(batches := self._trend.update_many(self.reconstruction_errors)):
+            return batches
         self.warning_rows = self._trend.waits * self.batch_size
-        return (batches + 1) * self.batch_size - (waiting + 1) if len(batches) else batches
+        return (batches + 1) * self.batch_size - (waiting + 1)
 
     def _clear_call(self) -> None:
-        self.reconstruction_errors, self.warning_rows = np.empty(0), np.empty(0, np.int64)
+        self.reconstruction_errors, self.warning_rows = _NO_ERRORS, _NO_ROWS
 
     def _checked(self, rows: NDArray[Any], labels: NDArray[Any]) -> tuple[Indices, int]:
         """The labels as indices, and how many classes those need."""
@@ -230,9 +234,8 @@ class RRBMDD(Restorable):
         if labels.dtype.kind not in "biu":
             raise InputError(f"y must hold integer class indices, got {labels.dtype}")
         indices = labels.astype(np.int64)
-        # Read as unsigned, a negative index is huge, so one pass checks both ends.
-        classes = int(indices.view(np.uint64).max()) + 1
-        if classes > _MOST_CLASSES:
+        classes = count_classes(indices)
+        if not 0 < classes <= _MOST_CLASSES:
             raise InputError(
                 f"y must hold class indices from 0 to {_MOST_CLASSES - 1}, "
                 f"got {labels.min()} to {labels.max()}"

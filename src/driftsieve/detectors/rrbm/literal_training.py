@@ -7,15 +7,10 @@ import numpy as np
 
 from driftsieve.compiled import kernel
 from driftsieve.detectors.base import Indices, Records, Values
-from driftsieve.detectors.rrbm.training import (
-    GATE_ODDS,
-    MEMORY_BATCHES,
-    NOISE_VARIANCE_RATIO,
-    NORMAL_CHI,
-    Floats,
-    f32,
-    u64,
-)
+from driftsieve.detectors.rrbm.ascent import NORMAL_CHI
+from driftsieve.detectors.rrbm.gibbs import u64
+from driftsieve.detectors.rrbm.tables import Floats, f32
+from driftsieve.detectors.rrbm.training import GATE_ODDS, MEMORY_BATCHES, NOISE_VARIANCE_RATIO
 
 # The paper names no scaling. This takes the z-scores of a uniform feature to [0, 1].
 UNIT_DEVIATION = 12**-0.5

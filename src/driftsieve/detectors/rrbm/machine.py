@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from driftsieve.detectors.base import Indices, Values
 from driftsieve.detectors.rrbm.balance import weigh_rows
-from driftsieve.detectors.rrbm.training import Floats, score_and_train
+from driftsieve.detectors.rrbm.tables import Floats
+from driftsieve.detectors.rrbm.training import score_and_train
 from driftsieve.detectors.state import Arrays, record
 
 # `classes` counts those that a whole mini-batch has held. The arrays may have room for more.
@@ -84,7 +85,8 @@ class Machine:
     def learn(self, features: Floats, labels: Indices) -> Values:
         """Train on whole mini-batches, and return the error that each had beforehand."""
         errors = np.empty(len(labels) // self._batch_size)
-        row_weights = np.ones(len(labels), np.float32)
+        row_weights = np.empty(len(labels), np.float32)
+        row_weights.fill(1)  # A fifth of the cost of `np.ones`.
         if self._is_balanced:
             weigh_rows(self.class_counts, labels, self._batch_size, row_weights)
         self._train(

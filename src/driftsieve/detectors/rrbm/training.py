@@ -1,187 +1,101 @@
-"""The machine's kernels: score a mini-batch, then take one step of contrastive divergence.
+"""The machine's kernel: score a mini-batch, then take one step of contrastive divergence.
 
 Visible units are Gaussian with unit variance. Hidden units are -1/2 or +1/2, which is the paper's
-machine with shifted biases, and is stable at higher learning rates. Every inner loop runs across
-independent sums, so it vectorises without reordering any of them. Only + - * / and square roots
-are used, and so every machine computes the same bits.
+machine with shifted biases, and is stable at higher learning rates. Every vector runs across
+independent sums, so none is reordered. Only + - * / and square roots are used, and so every
+machine computes the same bits.
 """
 
 import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from driftsieve.compiled import kernel
+from driftsieve.compiled import kernel, lean_kernel, step_kernel
 from driftsieve.detectors.base import Indices, Records, Values
-
-Floats = NDArray[np.float32]
-f32, u32, u64 = np.float32, np.uint32, np.uint64
+from driftsieve.detectors.rrbm.ascent import LARGEST_WEIGHT, contrast, contrast_bias
+from driftsieve.detectors.rrbm.gibbs import (
+    class_chances,
+    draw_classes,
+    draw_visible,
+    hidden_inputs,
+    hidden_means,
+    next_key,
+)
+from driftsieve.detectors.rrbm.tables import (
+    LANES,
+    NARROW,
+    Floats,
+    at_least,
+    at_most,
+    blank,
+    f32,
+    padded,
+    transpose,
+)
+from driftsieve.vectors import Vector, filled, lane, load, store, where, widened
 
 LARGEST_INPUT = f32(5)
 # Units as wide as the data would leave the hidden layer nothing to explain.
 INPUT_GAIN = f32(2)
 UNIT_POWER = float(INPUT_GAIN**2)
-LARGEST_WEIGHT = f32(5)
-# Weights of unused columns decay for ever, and subnormal numbers are slow.
-SMALLEST_WEIGHT = f32(1e-7)
-# The mean of u^2 / (1 + u^2) for a standard normal u, which makes Eq. 41 a standard deviation.
-NORMAL_CHI = f32(0.3443)
-LEAST_DISPERSION = f32(0.02)
-SCALE_STEPS, LOCATION_STEPS = 2, 2
 # The noise model is five times as wide as the clean one, and has a prior of 5%.
 NOISE_VARIANCE_RATIO = 25.0
 GATE_ODDS = 9.108  # 2 log(5 * 0.95 / 0.05)
 MEMORY_BATCHES = 100
 FEATURE_SHARE = 0.1
-# A moved boundary spoils the rows beside it, where plain chances are near even either way.
-SHARPNESS = 8
-_UNITS_AT_ONCE = 8
 
 
-@kernel
-def _exp(x: np.float32) -> np.float32:
-    """Within 1e-5 of exp on [-16, 16], and flat outside: a series for x / 64, squared six times."""
-    x = (f32(16) if x > f32(16) else f32(-16) if x < f32(-16) else x) * f32(1 / 64)
-    tail = f32(1 / 6) + x * (f32(1 / 24) + x * f32(1 / 120))
-    power = f32(1) + x * (f32(1) + x * (f32(1 / 2) + x * tail))
-    for _ in range(6):
-        power *= power
-    return power
-
-
-@kernel
-def _uniform(key: np.uint32, index: int) -> np.float32:
-    """A hash into [0, 1). Unlike a sequential generator, it vectorises."""
-    bits = u32(key + u32(index) * u32(0x9E3779B9))
-    bits = u32(u32(bits ^ (bits >> u32(16))) * u32(0x85EBCA6B))
-    bits = u32(u32(bits ^ (bits >> u32(13))) * u32(0xC2B2AE35))
-    return f32(np.int32(bits >> u32(8))) * f32(2.0**-24)
-
-
-@kernel
-def _next_key(state: Any) -> np.uint32:
-    state.random = state.random * u64(6364136223846793005) + u64(1442695040888963407)
-    return u32(state.random >> u64(32))
-
-
-@kernel
-def _hidden_inputs(weights: Floats, hidden_bias: Floats, visible: Floats, inputs: Floats) -> None:
-    """What the features alone feed into each hidden unit."""
-    for row in range(len(visible)):
-        for j in range(len(hidden_bias)):
-            inputs[row, j] = hidden_bias[j]
-        for i in range(len(weights)):
-            value = visible[row, i]
-            if value != 0:
-                for j in range(len(hidden_bias)):
-                    inputs[row, j] += value * weights[i, j]
-
-
-@kernel
-def _hidden_means(class_weights: Floats, inputs: Floats, labels: Indices, means: Floats) -> None:
-    """Eq. 10."""
-    for row in range(len(inputs)):
-        label = labels[row]
-        for j in range(inputs.shape[1]):
-            means[row, j] = inputs[row, j] + class_weights[label, j]
-    flat = means.reshape(means.size)
-    for cell in range(len(flat)):
-        flat[cell] = f32(1) / (f32(1) + _exp(-flat[cell])) - f32(0.5)
-
-
-@kernel
-def _class_chances(
-    class_weights: Floats, class_bias: Floats, inputs: Floats, odds: Floats, chances: Values
-) -> None:
-    """The softmax of minus the free energy, as (class, row): the hidden layer is summed out.
-
-    Each hidden unit multiplies a class's chance by cosh((input + weight) / 2), up to a factor
-    that all classes share, so no logarithm is needed.
+@step_kernel
+def _sharpened(chance: Vector) -> Vector:
+    """The eighth power. A moved boundary spoils the rows beside it, where plain chances are near
+    even either way.
     """
-    rows, hidden = inputs.shape
-    for row in range(rows):
-        for j in range(hidden):
-            odds[j, row] = inputs[row, j]
-    flat = odds.reshape(odds.size)
-    for cell in range(len(flat)):
-        flat[cell] = f32(1) / (f32(1) + _exp(-flat[cell]))
-    for k in range(len(chances)):
-        prior = _exp(class_bias[k])
-        for row in range(chances.shape[1]):
-            chances[k, row] = prior
-        for j in range(hidden):
-            on = _exp(f32(0.5) * class_weights[k, j])
-            off = f32(1) / on
-            for row in range(chances.shape[1]):
-                chances[k, row] *= off + (on - off) * odds[j, row]
-    for row in range(rows):
-        total = 0.0
-        for k in range(len(chances)):
-            total += chances[k, row]
-        for k in range(len(chances)):
-            chances[k, row] /= total
-
-
-@kernel
-def _draw_classes(key: np.uint32, chances: Values, labels: Indices) -> None:
-    for row in range(len(labels)):
-        left = np.float64(_uniform(key, row))
-        labels[row] = 0
-        for k in range(len(chances) - 1):
-            left -= chances[k, row]
-            labels[row] += left >= 0
-
-
-@kernel
-def _draw_visible(
-    key: np.uint32, weights: Floats, bias: Floats, means: Floats, drawn: Floats, visible: Floats
-) -> None:
-    """Draw the hidden layer, and set the visible one to its mean given that draw."""
-    rows, hidden = means.shape
-    for row in range(rows):
-        for j in range(hidden):
-            drawn[j, row] = means[row, j]
-    flat = drawn.reshape(drawn.size)
-    for cell in range(len(flat)):
-        flat[cell] = f32(0.5) if _uniform(key, cell) - f32(0.5) < flat[cell] else f32(-0.5)
-    total = np.empty(drawn.shape[1], f32)
-    for i in range(len(weights)):
-        for row in range(len(total)):
-            total[row] = bias[i]
-        for j in range(hidden):
-            weight = weights[i, j]
-            if weight != 0:
-                for row in range(len(total)):
-                    total[row] += weight * drawn[j, row]
-        for row in range(rows):
-            visible[row, i] = total[row]
+    for _ in range(3):
+        chance *= chance
+    return chance
 
 
 @kernel
 def _score(
-    state: Any, data: Floats, echo: Floats, labels: Indices, chances: Values, emphasis: Floats
+    state: Any,
+    data: Floats,
+    echo: Floats,
+    width: int,
+    labels: Indices,
+    chances: Values,
+    emphasis: Floats,
 ) -> float:
     """Eq. 26-27, with the features' squared error taken relative to their usual squared length."""
     rows = len(labels)
     scale = FEATURE_SHARE / max(state.feature_power, UNIT_POWER)
+    missed, truth = np.zeros((1, chances.shape[1])), np.zeros(chances.shape)
     total = power = 0.0
     for row in range(rows):
-        missed = 0.0
-        for i in range(data.shape[1]):
-            missed += (data[row, i] - echo[row, i]) * (data[row, i] - echo[row, i])
+        squares = 0.0
+        for i in range(width):
+            squares += (data[row, i] - echo[row, i]) * (data[row, i] - echo[row, i])
             power += data[row, i] * data[row, i]
-        missed *= scale
-        sharpened = 0.0
+        missed[0, row], truth[labels[row], row] = squares * scale, 1
+    for row in range(0, rows, LANES):
+        whole, sums = filled(0.0, LANES), load(missed, 0, row, LANES)
         for k in range(len(chances)):
-            sharpened += chances[k, row] ** SHARPNESS
+            whole += _sharpened(load(chances, k, row, LANES))
         for k in range(len(chances)):
-            gap = chances[k, row] ** SHARPNESS / sharpened - (k == labels[row])
-            missed += gap * gap
-        total += emphasis[row] * math.sqrt(missed)
+            gap = _sharpened(load(chances, k, row, LANES)) / whole - load(truth, k, row, LANES)
+            sums += gap * gap
+        store(missed, 0, row, sums)
+    for row in range(rows):
+        total += emphasis[row] * math.sqrt(missed[0, row])
     memory = min(state.batches, MEMORY_BATCHES)
     state.feature_power += (power / rows - state.feature_power) / memory
     return total / rows
+
+
+@step_kernel
+def _is_suspect(unit: Any, value: float) -> bool:
+    limit = GATE_ODDS * max(unit.variance, UNIT_POWER)
+    return bool((value - unit.mean) ** 2 * (1 - 1 / NOISE_VARIANCE_RATIO) > limit)
 
 
 @kernel
@@ -190,24 +104,31 @@ def _hide_suspects(noise: Records, raw: Floats, data: Floats) -> bool:
 
     The mean and variance follow all cells, so what keeps coming is let in after a while.
     """
-    found = False
+    found, means = False, np.zeros((1, raw.shape[1]))
     for i in range(len(noise)):
-        unit = noise[i]
-        total = scatter = 0.0
+        means[0, i] = noise[i].mean
+    for first in range(0, len(noise), NARROW):
+        total = scatter = filled(0.0, NARROW)
+        low = high = load(raw, 0, first, NARROW)
         for row in range(len(raw)):
-            total += raw[row, i]
-            scatter += (raw[row, i] - unit.mean) ** 2
-        unit.mean += (total / len(raw) - unit.mean) / MEMORY_BATCHES
-        unit.variance += (scatter / len(raw) - unit.variance) / MEMORY_BATCHES
-        limit = GATE_ODDS * max(unit.variance, UNIT_POWER)
-        for row in range(len(raw)):
-            if (raw[row, i] - unit.mean) ** 2 * (1 - 1 / NOISE_VARIANCE_RATIO) > limit:
-                data[row, i] = unit.mean
+            values = load(raw, row, first, NARROW)
+            low, high = at_most(low, values), at_least(high, values)
+            offsets = widened(values) - load(means, 0, first, NARROW)
+            total += widened(values)
+            scatter += offsets * offsets
+        for i in range(min(len(noise) - first, NARROW)):
+            unit = noise[first + i]
+            unit.mean += (lane(total, i) / len(raw) - unit.mean) / MEMORY_BATCHES
+            unit.variance += (lane(scatter, i) / len(raw) - unit.variance) / MEMORY_BATCHES
+            if _is_suspect(unit, lane(low, i)) or _is_suspect(unit, lane(high, i)):
                 found = True
+                for row in range(len(raw)):
+                    if _is_suspect(unit, raw[row, first + i]):
+                        data[row, first + i] = unit.mean
     return found
 
 
-@kernel
+@lean_kernel
 def _gate(noise: Records, raw: Floats, echo: Floats, data: Floats) -> None:
     """Let a suspect back in if the rest of its row explains it better than the noise model."""
     for row in range(len(raw)):
@@ -219,99 +140,19 @@ def _gate(noise: Records, raw: Floats, echo: Floats, data: Floats) -> None:
                 data[row, i] = echo[row, i] if closed else raw[row, i]
 
 
-@kernel
-def _ascend(parameters: Floats, gradients: Floats, work: Floats, rate: float, reach: float) -> None:
-    """Move each parameter by the centre of its column of per-row gradients.
-
-    That is the mean if `reach` is 0, and else Huber's M-estimate, in which a row counts for at
-    most `reach` dispersions (Eq. 39-41).
-    """
-    rows, count = len(gradients), len(parameters)
-    share = f32(1 / rows)
-    centre, spread, total = work[0], work[1], work[2]
-    for p in range(count):
-        centre[p] = spread[p] = total[p] = 0
-    for row in range(rows):
-        for p in range(count):
-            centre[p] += gradients[row, p] * share
-            spread[p] += gradients[row, p] * gradients[row, p] * share
-    if reach > 0:
-        floor = LEAST_DISPERSION * LEAST_DISPERSION
-        for p in range(count):
-            variance = spread[p] - centre[p] * centre[p]
-            spread[p] = variance if variance > floor else floor
-        for _ in range(SCALE_STEPS):
-            for row in range(rows):
-                for p in range(count):
-                    squared = (gradients[row, p] - centre[p]) * (gradients[row, p] - centre[p])
-                    total[p] += squared / (squared + spread[p])
-            for p in range(count):
-                variance = spread[p] * total[p] * (share / NORMAL_CHI)
-                spread[p], total[p] = variance if variance > floor else floor, 0
-        for p in range(count):
-            spread[p] = f32(reach) * np.sqrt(spread[p])
-        for _ in range(LOCATION_STEPS):
-            for row in range(rows):
-                for p in range(count):
-                    pull = gradients[row, p] - centre[p]
-                    pull = pull if pull < spread[p] else spread[p]
-                    total[p] += pull if pull > -spread[p] else -spread[p]
-            for p in range(count):
-                centre[p], total[p] = centre[p] + total[p] * share, 0
-    for p in range(count):
-        moved = parameters[p] + f32(rate) * centre[p]
-        moved = moved if moved < LARGEST_WEIGHT else LARGEST_WEIGHT
-        moved = moved if moved > -LARGEST_WEIGHT else -LARGEST_WEIGHT
-        parameters[p] = moved if abs(moved) > SMALLEST_WEIGHT else f32(0)
-
-
-@kernel
-def _contrast(
-    weights: Floats,
-    bias: Floats,
-    data: Floats,
-    data_hidden: Floats,
-    echo: Floats,
-    echo_hidden: Floats,
-    gradients: Floats,
-    emphasis: Floats,
-    work: Floats,
-    rate: float,
-    reach: float,
-) -> None:
-    """Eq. 17-21 for one outer layer, a few units at a time so that the gradients stay in cache."""
-    rows, hidden = data_hidden.shape
-    flat = weights.reshape(weights.size)
-    by_unit = gradients.reshape(rows, _UNITS_AT_ONCE, hidden)
-    for first in range(0, len(bias), _UNITS_AT_ONCE):
-        units = min(len(bias) - first, _UNITS_AT_ONCE)
-        for row in range(rows):
-            for unit in range(units):
-                seen = emphasis[row] * data[row, first + unit]
-                echoed = emphasis[row] * echo[row, first + unit]
-                for j in range(hidden):
-                    by_unit[row, unit, j] = (
-                        seen * data_hidden[row, j] - echoed * echo_hidden[row, j]
-                    )
-        _ascend(flat[first * hidden : (first + units) * hidden], gradients, work, rate, reach)
-    _contrast_bias(bias, data, echo, emphasis, work, rate, reach)
-
-
-@kernel
-def _contrast_bias(
-    bias: Floats,
-    data: Floats,
-    echo: Floats,
-    emphasis: Floats,
-    work: Floats,
-    rate: float,
-    reach: float,
-) -> None:
-    gradients = np.empty((len(data), len(bias)), f32)
-    for row in range(len(data)):
-        for unit in range(len(bias)):
-            gradients[row, unit] = emphasis[row] * (data[row, unit] - echo[row, unit])
-    _ascend(bias, gradients, work, rate, reach)
+@lean_kernel
+def _read(features: Floats, raw: Floats, data: Floats) -> None:
+    """Clip a mini-batch into both tables, with 0 for what is not finite."""
+    for row in range(len(raw)):
+        for i in range(features.shape[1]):
+            raw[row, i] = features[row, i]
+    for row in range(len(raw)):
+        for i in range(0, features.shape[1], NARROW):
+            values = load(raw, row, i, NARROW)
+            clipped = INPUT_GAIN * at_least(at_most(values, LARGEST_INPUT), -LARGEST_INPUT)
+            values = where(values - values < f32(1), clipped, f32(0))
+            store(raw, row, i, values)
+            store(data, row, i, values)
 
 
 @kernel
@@ -338,54 +179,50 @@ def score_and_train(
     """
     state = states[0]
     rows, width, hidden = len(labels) // len(errors), len(weights), len(hidden_bias)
-    padded = (rows + 15) // 16 * 16  # whole vectors, where the inner loop runs across rows
-    data, echo = np.empty((rows, width), f32), np.empty((rows, width), f32)
-    inputs, across = np.empty((rows, hidden), f32), np.zeros((hidden, padded), f32)
-    data_hidden, echo_hidden = np.empty((rows, hidden), f32), np.empty((rows, hidden), f32)
-    gradients = np.empty((rows, _UNITS_AT_ONCE * hidden), f32)
-    work = np.empty((3, _UNITS_AT_ONCE * hidden + width + len(class_bias)), f32)
-    raw, guesses = np.empty((rows, width), f32), np.empty(rows, np.int64)
+    raw, data, echo = blank(rows, width), blank(rows, width), blank(rows, width)
+    inputs, scratch, odds = blank(rows, hidden), blank(rows, hidden), blank(hidden, rows)
+    data_hidden, echo_hidden = blank(rows, hidden), blank(rows, hidden)
+    to_visible, gradients = blank(hidden, width), blank(rows, LANES)
+    guesses = np.empty(rows, np.int64)
     for batch in range(len(errors)):
-        truth = labels[batch * rows : (batch + 1) * rows]
-        emphasis = row_weights[batch * rows : (batch + 1) * rows]
-        for row in range(rows):
-            while state.classes <= truth[row]:
+        these = slice(batch * rows, (batch + 1) * rows)
+        truth, emphasis = labels[these], row_weights[these]
+        for label in truth:
+            while state.classes <= label:
                 # The later a class comes the rarer it is, and the less it may upset the others.
                 class_bias[state.classes] = -LARGEST_WEIGHT * state.batches / (state.batches + 20)
                 state.classes += 1
-            for i in range(width):
-                value = features[batch * rows + row, i]
-                if not abs(value) <= LARGEST_INPUT:
-                    value = math.copysign(LARGEST_INPUT, value) if math.isfinite(value) else 0
-                raw[row, i] = data[row, i] = INPUT_GAIN * value
+        _read(features[these], raw, data)
         state.batches += 1
-        classes = state.classes
-        chances = np.empty((classes, padded))
+        known_weights, known_bias = class_weights[: state.classes], class_bias[: state.classes]
+        chances = np.empty((state.classes, odds.shape[1]))
+        of_features, of_classes = padded(weights), padded(known_weights)
+        at_hidden = padded(hidden_bias.reshape(1, hidden))
+        at_visible = padded(visible_bias.reshape(1, width))
+        transpose(weights, hidden, to_visible)
 
         # With suspects about, two Gibbs steps come before the chain: to score, and to gate.
         lead = 2 if gated and _hide_suspects(noise, raw, data) else 0
         for step in range(-lead, gibbs_steps):
             visible = raw if step == -lead else data if step <= 0 else echo
-            _hidden_inputs(weights, hidden_bias, visible, inputs)
+            hidden_inputs(of_features, at_hidden, visible, inputs)
             if step == 0:
-                _hidden_means(class_weights, inputs, truth, data_hidden)
-            _class_chances(class_weights, class_bias, inputs, across, chances)
-            _draw_classes(_next_key(state), chances, guesses)
-            _hidden_means(class_weights, inputs, guesses, echo_hidden)
-            _draw_visible(_next_key(state), weights, visible_bias, echo_hidden, across, echo)
+                hidden_means(of_classes, inputs, truth, data_hidden)
+            class_chances(of_classes, known_bias, inputs, scratch, odds, chances)
+            draw_classes(next_key(state), chances, guesses)
+            hidden_means(of_classes, inputs, guesses, echo_hidden)
+            draw_visible(next_key(state), to_visible, at_visible, width, echo_hidden, scratch, echo)
             if step == -lead:
-                errors[batch] = _score(state, raw, echo, truth, chances, emphasis)
+                errors[batch] = _score(state, raw, echo, width, truth, chances, emphasis)
             elif step == -1:
                 _gate(noise, raw, echo, data)
-        _hidden_inputs(weights, hidden_bias, echo, inputs)
-        _hidden_means(class_weights, inputs, guesses, echo_hidden)
+        hidden_inputs(of_features, at_hidden, echo, inputs)
+        hidden_means(of_classes, inputs, guesses, echo_hidden)
 
-        told, guessed = np.empty((rows, classes), f32), np.empty((rows, classes), f32)
+        told, guessed = blank(rows, state.classes), blank(rows, state.classes)
         for row in range(rows):
-            for k in range(classes):
-                told[row, k], guessed[row, k] = k == truth[row], k == guesses[row]
-        step_by = gradients, emphasis, work, rate, reach
-        _contrast(weights, visible_bias, data, data_hidden, echo, echo_hidden, *step_by)
-        known_weights, known_bias = class_weights[:classes], class_bias[:classes]
-        _contrast(known_weights, known_bias, told, data_hidden, guessed, echo_hidden, *step_by)
-        _contrast_bias(hidden_bias, data_hidden, echo_hidden, emphasis, work, rate, reach)
+            told[row, truth[row]] = guessed[row, guesses[row]] = 1
+        step_by = gradients, emphasis, rate, reach
+        contrast(weights, visible_bias, data, data_hidden, echo, echo_hidden, *step_by)
+        contrast(known_weights, known_bias, told, data_hidden, guessed, echo_hidden, *step_by)
+        contrast_bias(hidden_bias, data_hidden, echo_hidden, *step_by)
