@@ -23,13 +23,11 @@ from driftsieve.topics.messages import (
     TimelineMessage,
     UserErrorsMessage,
 )
-from driftsieve.topics.names import MonitorTopics, Role
+from driftsieve.topics.names import EVENT_HEADER, ID_HEADER, MonitorTopics, Role
 from driftsieve.topics.reader import Record
 from driftsieve.topics.records import DeadLetter, size_of
 from driftsieve.topics.sender import LARGEST_VALUE, Headers, Sender
 
-ID_HEADER = "driftsieve-id"
-EVENT_HEADER = "driftsieve-event"
 ORIGIN_HEADER = "driftsieve-origin"
 REASON_HEADER = "driftsieve-reason"
 PART_HEADER = "driftsieve-part"

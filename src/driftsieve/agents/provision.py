@@ -7,7 +7,7 @@ from driftsieve.agents.settings import AgentSettings, Watch
 from driftsieve.errors import InputError
 from driftsieve.topics.creation import Cluster
 from driftsieve.topics.layout import Component, Shape, unfit_settings
-from driftsieve.topics.names import READER_GROUP
+from driftsieve.topics.names import READER_GROUP, Role
 from driftsieve.topics.rights import Right, topic_rights
 
 
@@ -36,6 +36,8 @@ def rights_of(settings: AgentSettings) -> dict[Component, list[Right]]:
         for component, held in rights.items():
             if component == "agent":
                 held += _agent_rights(watch)
+            elif component == "operator":
+                held += _operator_rights(watch, settings.verifier.group)
             else:
                 held += topic_rights(component, watch.topics, watch.roles)
     rights["verifier"].append(Right("Read", "group", settings.verifier.group))
@@ -54,6 +56,19 @@ def _agent_rights(watch: Watch) -> list[Right]:
     ]
 
 
+def _operator_rights(watch: Watch, workers: str) -> list[Right]:
+    return [
+        Right("Describe", "topic", watch.topic),
+        *topic_rights("operator", watch.topics, _all_roles(watch)),
+        *(Right("Describe", "group", group) for group in (watch.topics.group, workers)),
+    ]
+
+
+def _all_roles(watch: Watch) -> tuple[Role, ...]:
+    """The agent's, and that which only `release` needs."""
+    return watch.roles if watch.watch_only else (*watch.roles, Role.RELEASES)
+
+
 def plan(cluster: Cluster, watches: Iterable[Watch], replicas: int | None) -> dict[str, Shape]:
     """Every topic of these monitors. One that is fed by another must come after it."""
     wanted: dict[str, Shape] = {}
@@ -63,7 +78,8 @@ def plan(cluster: Cluster, watches: Iterable[Watch], replicas: int | None) -> di
             if topic not in inputs:
                 raise InputError(f"no topic {topic!r} yet; the monitor's topics take after it")
         shapes = [inputs[topic] for topic in watch.inputs]
-        wanted |= cluster.plan(watch.topics, shapes[0].partitions, watch.roles, shapes, replicas)
+        roles = _all_roles(watch)
+        wanted |= cluster.plan(watch.topics, shapes[0].partitions, roles, shapes, replicas)
     return wanted
 
 

@@ -65,12 +65,27 @@ def command(create: bool, check: bool, acls: bool, replicas: int | None, **optio
         return
 
     from driftsieve.agents.provision import faults, plan
+    from driftsieve.topics.connection import AccessError, BrokerError
     from driftsieve.topics.creation import Cluster
+    from driftsieve.topics.names import Role
 
     cluster = Cluster(settings.kafka)
     wanted = plan(cluster, settings.in_feeding_order, replicas)
+    # Monitors run without these, so a check that passed before they existed must still pass.
+    spare = wanted.keys() & {watch.topics[Role.RELEASES] for watch in settings.watches}
     if create:
-        cluster.provide(wanted)
+        cluster.provide({name: wanted[name] for name in wanted if name not in spare})
+    for name in sorted(spare):
+        try:
+            if create:
+                cluster.provide({name: wanted[name]})
+            if not (create or check) or cluster.shapes([name]):
+                continue
+            why = "it does not exist"
+        except (AccessError, BrokerError) as error:
+            why = str(error)
+        click.echo(f"# {name} is left out, as only `release` needs it: {why}")
+        del wanted[name]
     found = list(faults(cluster, wanted, [t for watch in settings.watches for t in watch.inputs]))
     if not (create or check):
         click.echo(_SCRIPT)

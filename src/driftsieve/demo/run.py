@@ -5,19 +5,22 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-import msgspec
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, TopicPartition
+from confluent_kafka import KafkaException, Message
 
+from driftsieve.agents.settings import AgentSettings
 from driftsieve.demo import script
 from driftsieve.demo.processes import Components, components
 from driftsieve.errors import DriftsieveError
-from driftsieve.monitor.events import Event
+from driftsieve.operating.deployment import Deployment
+from driftsieve.operating.feed import Feed
+from driftsieve.operating.messages import EventReader, decoded
 from driftsieve.reports.outputs import Audience
-from driftsieve.topics.connection import ANSWER_SECONDS, BrokerError, Connection, reason
+from driftsieve.topics.connection import BrokerError, Connection, reason
 from driftsieve.topics.creation import Cluster
 from driftsieve.topics.embedded import embedded_broker
-from driftsieve.topics.messages import EpsilonMessage, TimelineMessage, decode
-from driftsieve.topics.names import MonitorTopics, Role
+from driftsieve.topics.messages import EpsilonMessage, TimelineMessage
+from driftsieve.topics.names import MonitorTopics, Place, Role
+from driftsieve.topics.sweeps import Tail
 
 _ROWS_A_SECOND = 3000
 _PATIENCE_SECONDS = 180.0
@@ -65,18 +68,14 @@ class _Follower:
     def __init__(
         self, connection: Connection, topics: MonitorTopics, workers: str, audience: Audience
     ) -> None:
-        def consumer(group: str) -> Consumer:
-            return Consumer(connection.config({"group.id": group, "enable.auto.commit": False}))
-
-        self._topics, self._audience = topics, audience
-        # Neither joins its group: they only read its committed offsets.
-        self._agents, self._workers = consumer(topics.group), consumer(workers)
-        self._agents.assign([TopicPartition(topics[r], 0, OFFSET_BEGINNING) for r in _FOLLOWED])
-        self._reached = dict.fromkeys((topics[role] for role in _FOLLOWED), 0)
+        self._topics, self._workers, self._audience = topics, workers, audience
+        self._deployment, self._tail = Deployment(AgentSettings(kafka=connection)), Tail(connection)
+        self._tail.add({(topics[role], 0): 0 for role in _FOLLOWED})
+        self._events, self._feed = EventReader(), Feed(audience.report)
 
     def close(self) -> None:
-        self._agents.close()
-        self._workers.close()
+        self._tail.close()
+        self._deployment.close()
 
     def until(self, running: Components, done: Callable[[], bool]) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS
@@ -84,42 +83,36 @@ class _Follower:
             running.check()
             if time.monotonic() > deadline:
                 raise DriftsieveError(f"the demo did not finish in {_PATIENCE_SECONDS:.0f} seconds")
-            for message in self._agents.consume(1000, timeout=0.1):
-                if not message.error():
-                    self._reached[str(message.topic())] = (message.offset() or 0) + 1
-                    self._take(str(message.topic()), message.value() or b"")
+            for (topic, _), messages in self._tail.poll(0.1).items():
+                self._take(topic, messages)
 
     def has_seen_everything(self) -> bool:
         """Each stage has committed all of its input, in the order of the data flow."""
-        topics = self._topics
+        topics, reached = self._topics, self._tail.reached
         stages = (
-            (self._agents, topics.monitor),
-            (self._workers, topics[Role.MISCLASSIFIED]),
-            (self._agents, topics[Role.EPSILON]),
+            (topics.group, (topics.monitor, 0)),
+            (self._workers, (topics[Role.MISCLASSIFIED], 0)),
+            (topics.group, (topics[Role.EPSILON], 0)),
         )
         return (
             self._audience.report.rows == script.ROWS
-            and all(self._committed(group, topic) >= self._end(topic) for group, topic in stages)
-            and all(reached >= self._end(topic) for topic, reached in self._reached.items())
+            and all(self._has_finished(group, place) for group, place in stages)
+            and self._deployment.sweeper.ends(reached) == reached
         )
 
-    def _take(self, topic: str, value: bytes) -> None:
+    def _take(self, topic: str, messages: list[Message]) -> None:
         report, topics = self._audience.report, self._topics
         if topic == topics[Role.EVENTS]:
-            self._audience.tell([msgspec.json.decode(value, type=Event)])
+            self._audience.tell([event for event, _ in self._events.new(messages)])
         elif topic == topics[Role.EPSILON]:
-            measured = decode(value, EpsilonMessage)
-            report.timeline.add_epsilon(measured.positions, measured.epsilon)
+            self._feed.add_epsilon(answer for answer, _ in decoded(messages, EpsilonMessage))
         elif topic == topics[Role.QUARANTINE]:
-            report.quarantined += 1
+            self._feed.add_quarantined(messages)
         else:
-            readings = decode(value, TimelineMessage).readings
-            report.timeline.add_readings(readings)
-            report.rows = readings[-1].position + 1
+            for message, _ in decoded(messages, TimelineMessage):
+                self._feed.add_readings(message.readings)
             self._audience.terminal.advance(report.rows, report.rows / script.ROWS, "Watching")
 
-    def _committed(self, group: Consumer, topic: str) -> int:
-        return max(group.committed([TopicPartition(topic, 0)], ANSWER_SECONDS)[0].offset, 0)
-
-    def _end(self, topic: str) -> int:
-        return self._workers.get_watermark_offsets(TopicPartition(topic, 0), ANSWER_SECONDS)[1]
+    def _has_finished(self, group: str, place: Place) -> bool:
+        mark = self._deployment.commits(group, [place]).get(place)
+        return (mark.offset if mark else 0) >= self._deployment.sweeper.ends([place])[place]

@@ -39,7 +39,7 @@ def audience(
     """Opens both files at once, so that a bad path fails before the work and not after it."""
     with atomic_output(events) as events_file, atomic_output(page) as page_file:
         with Terminal(
-            activity, to_stderr=any(map(_is_stdout, (events, page, *others)))
+            activity, to_stderr=any(map(is_stdout, (events, page, *others)))
         ) as terminal:
             yield Audience(terminal, report, events_file)
         page_file.write(render(report))
@@ -48,7 +48,7 @@ def audience(
     terminal.say(f"Report: {page}")
 
 
-def _is_stdout(path: Path | None) -> bool:
+def is_stdout(path: Path | None) -> bool:
     return path is not None and path.exists() and os.path.samestat(path.stat(), os.fstat(1))
 
 

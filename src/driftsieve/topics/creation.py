@@ -42,8 +42,10 @@ class Cluster:
 
     def __init__(self, connection: Connection) -> None:
         metadata = connection.check()
+        self.sizes_at_first = {name: len(it.partitions) for name, it in metadata.topics.items()}
+        """The partitions of each topic that we could see on connecting."""
         # The embedded broker names a controller that does not exist, and calls to it time out.
-        self._has_admin_calls = metadata.controller_id in metadata.brokers
+        self.has_admin_calls = metadata.controller_id in metadata.brokers
         self._replicas = min(_USUAL_REPLICAS, len(metadata.brokers))
         self._connection = connection
         self._admin = AdminClient(connection.config())
@@ -71,7 +73,7 @@ class Cluster:
 
     def identity(self, topic: str, seconds: float = ANSWER_SECONDS) -> str:
         """A topic's name, with the id that the cluster gave it where it can be asked for."""
-        if not self._has_admin_calls:
+        if not self.has_admin_calls:
             return topic
         if (found := self._describe([topic], seconds).get(topic)) is None:
             raise BrokerError(f"cannot look up topic {topic!r}: there is no such topic")
@@ -158,7 +160,7 @@ class Cluster:
 
     def delete(self, topics: list[str], groups: list[str]) -> None:
         """Remove topics and consumer groups, as far as the broker lets us."""
-        if self._has_admin_calls:
+        if self.has_admin_calls:
             deleted = self._admin.delete_topics(topics, request_timeout=_DELETE_SECONDS)
             left = self._admin.delete_consumer_groups(groups, request_timeout=_DELETE_SECONDS)
             wait([*deleted.values(), *left.values()])
@@ -177,7 +179,7 @@ class Cluster:
     def _describe_once(self, topics: Collection[str], seconds: float) -> dict[str, Any]:
         for name in topics:
             check_name(name)
-        if not (topics and self._has_admin_calls):
+        if not (topics and self.has_admin_calls):
             return {}
         found, names = {}, TopicCollection(list(topics))
         asked = self._admin.describe_topics(
@@ -204,7 +206,7 @@ class Cluster:
             for name, shape in wanted.items()
             if name not in found
         ]
-        if not (new and self._has_admin_calls):
+        if not (new and self.has_admin_calls):
             return {}
         return _refusals(self._admin.create_topics(new, request_timeout=ANSWER_SECONDS), "create")
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 from driftsieve.topics.names import MonitorTopics, Role
 
-Component = Literal["agent", "verifier", "publish", "reset"]
+Component = Literal["agent", "verifier", "publish", "reset", "operator"]
 
 MESSAGE_BYTES = "max.message.bytes"
 USUAL_MESSAGE_BYTES = 1_048_588
@@ -40,17 +40,17 @@ class Use:
 
 
 USES = {
-    Role.EVENTS: Use(),
-    Role.INCIDENTS: Use(),
-    Role.CLEAN: Use(carries_input=True),
-    Role.QUARANTINE: Use(carries_input=True),
+    Role.EVENTS: Use(("operator",)),
+    Role.INCIDENTS: Use(("operator",)),
+    Role.CLEAN: Use(("operator",), ("agent", "operator"), carries_input=True),
+    Role.QUARANTINE: Use(("operator",), carries_input=True),
     Role.DEAD_LETTER: Use(carries_input=True),
     Role.MISCLASSIFIED: Use(("verifier",), settings={"retention.ms": str(_DAY_MS)}),
     # A model must outlive the rows that refer to it.
     Role.MODELS: Use(("verifier",), settings={"retention.ms": str(2 * _DAY_MS)}),
-    Role.EPSILON: Use(("agent",), writers=("verifier",)),
-    Role.TIMELINE: Use(),
-    Role.VERDICTS: Use(("agent",)),
+    Role.EPSILON: Use(("agent", "operator"), writers=("verifier",)),
+    Role.TIMELINE: Use(("operator",)),
+    Role.VERDICTS: Use(("agent", "operator")),
     Role.STATE: Use(
         ("agent",), ("agent", "reset"), _COMPACTED | {"delete.retention.ms": str(_HOUR_MS)}
     ),
@@ -59,6 +59,10 @@ USES = {
     ),
     Role.JOINED: Use(("agent",), carries_input=True, is_optional=True),
     Role.JOIN_STEPS: Use(("agent",), is_optional=True),
+    # No agent knows of it, so a deployment that lacks it, or the rights to it, still starts.
+    Role.RELEASES: Use(
+        ("operator",), ("operator",), {"retention.ms": "-1"}, is_partitioned=False, is_optional=True
+    ),
 }
 USUAL_ROLES = tuple(role for role, use in USES.items() if not use.is_optional)
 

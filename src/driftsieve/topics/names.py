@@ -1,6 +1,7 @@
 """The names of a monitor's topics and consumer groups."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -8,6 +9,11 @@ from driftsieve.errors import InputError
 
 VERIFIER_GROUP = "driftsieve.verifiers"
 READER_GROUP = "driftsieve.readers"
+
+ID_HEADER = "driftsieve-id"
+EVENT_HEADER = "driftsieve-event"
+RELEASED_HEADER = "driftsieve-released"
+DRILL_HEADER = "x-driftsieve-drill"
 
 _LEGAL_NAME = re.compile(r"[A-Za-z0-9._-]+")
 _LONGEST_TOPIC = 249
@@ -32,6 +38,7 @@ class Role(StrEnum):
     NETWORKS = "networks"
     JOINED = "joined"
     JOIN_STEPS = "join-steps"
+    RELEASES = "releases"
 
 
 def check_name(name: str, kind: str = "topic", longest: int = _LONGEST_TOPIC) -> None:
@@ -65,6 +72,15 @@ class MonitorTopics:
     def group(self) -> str:
         """The consumer group of this monitor's agents."""
         return f"driftsieve.{self.monitor}"
+
+
+def monitors_among(topics: Iterable[str]) -> list[str]:
+    """
+    >>> monitors_among(["driftsieve.card.payments.events", "driftsieve.events", "payments"])
+    ['card.payments']
+    """
+    pattern = re.compile(pattern_for(Role.EVENTS, []))
+    return sorted(MonitorTopics.owning(topic).monitor for topic in topics if pattern.match(topic))
 
 
 def pattern_for(role: Role, monitors: list[str]) -> str:

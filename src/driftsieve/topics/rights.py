@@ -26,7 +26,7 @@ def topic_rights(component: Component, topics: MonitorTopics, roles: Iterable[Ro
             rights.append(Right("Read", "topic", name))
         if component in use.writers:
             rights.append(Right("Write", "topic", name))
-        # An agent counts the partitions of all its topics.
-        if component == "agent" and component not in (*use.readers, *use.writers):
+        # An agent counts the partitions of all its topics, and `status` asks where they end.
+        if component in ("agent", "operator") and component not in (*use.readers, *use.writers):
             rights.append(Right("Describe", "topic", name))
     return rights

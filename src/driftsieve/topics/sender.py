@@ -23,7 +23,10 @@ _SETTINGS = {
 
 
 class Sender:
-    def __init__(self, connection: Connection, patience: Patience | None = None) -> None:
+    def __init__(
+        self, connection: Connection, patience: Patience | None = None, *, gapless: bool = False
+    ) -> None:
+        """If `gapless`, no record is delivered after one that failed."""
         failures: list[str] = []
 
         def note_failure(error: KafkaError | None, message: Message) -> None:
@@ -34,7 +37,8 @@ class Sender:
         self._failures, self._note_failure = failures, note_failure
         # A callback for every success would cost more than the sending itself.
         reports = {"delivery.report.only.error": True, "on_delivery": note_failure}
-        self._producer = Producer(connection.config(_SETTINGS | reports))
+        order = {"enable.gapless.guarantee": gapless}
+        self._producer = Producer(connection.config(_SETTINGS | reports | order))
 
     def send(
         self,
@@ -75,6 +79,10 @@ class Sender:
     def flush(self) -> None:
         """Return only when the broker has every record."""
         self._drain(self._producer)
+
+    def discard(self) -> None:
+        """Drop the records that are still queued."""
+        self._producer.purge()
 
     @cached_property
     def _reporting_producer(self) -> Producer:

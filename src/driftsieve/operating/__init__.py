@@ -1,0 +1,1 @@
+"""What an operator does with a running deployment: `status`, `report` and `release`."""
