@@ -18,7 +18,7 @@ from driftsieve.monitor.output import Output, Route
 from driftsieve.monitor.sampling import ErrorSample
 from driftsieve.monitor.settings import MonitorSettings
 from driftsieve.monitor.snapshots import decode_snapshot, encode_snapshot
-from driftsieve.streams.arguments import Arguments
+from driftsieve.streams.arguments import Arguments, FewRows
 from driftsieve.streams.batch import Batch
 from driftsieve.streams.columns import has
 
@@ -122,19 +122,15 @@ class Monitor:
         if self._state.finished:
             raise InputError("this monitor has finished and takes no more records")
         arguments, deferral = self._arguments, self._deferral
-        if (record := arguments.record(data, labels, predictions)) is not None:
-            records: list[Any] | None = [record]
-        else:
-            records = arguments.records(data, labels, predictions, BLOCK_ROWS)
-        are_own = record is not None or type(data) is list
-        if records is not None and deferral.take(records, with_dates=are_own):
+        few = arguments.few_rows(data, labels, predictions, BLOCK_ROWS)
+        if few and deferral.take(few):
             waiting = len(deferral.records)
             if self._state.intake.position % BLOCK_ROWS + waiting < BLOCK_ROWS:
                 return Output()
-            return self._judge([deferral.release()], first_row=len(records) - waiting)
+            return self._judge([deferral.release()], first_row=len(few.records) - waiting)
         batches: Iterable[Batch] = map(self._labelled, arguments.batches(data, labels, predictions))
         # A sparse matrix may not fit in memory when dense, and fails at once or not at all.
-        return self._judge(batches if has(data, "tocsr") else list(batches), small=records)
+        return self._judge(batches if has(data, "tocsr") else list(batches), few=few)
 
     def finish(self) -> Output:
         """At the end of a file, settle everything that is pending. These events have `at_end`."""
@@ -206,7 +202,8 @@ class Monitor:
         named = (settings.id, settings.time, *settings.ignore)
         unread = frozenset(name for name in named if name is not None)
         self._state = state
-        self._arguments = Arguments(settings.label, settings.prediction, unread)
+        spelt = frozenset(settings.non_features) - unread
+        self._arguments = Arguments(settings.label, settings.prediction, unread, spelt)
         self._deferral = Deferral(settings.label, unread)
 
     def _labelled(self, batch: Batch) -> Batch:
@@ -220,9 +217,9 @@ class Monitor:
         return batch
 
     def _judge(
-        self, batches: Iterable[Batch], first_row: int = 0, small: list[Any] | None = None
+        self, batches: Iterable[Batch], first_row: int = 0, few: FewRows | None = None
     ) -> Output:
-        """`small` holds the same rows as records, if they are few."""
+        """`few` holds the same rows, if they are few."""
         call, intake = self._call(), self._state.intake
         turned_away = intake.vetting.classes.turned_away
         for batch in batches:
@@ -237,8 +234,8 @@ class Monitor:
         call.out.rejected.sort()
         if intake.vetting.classes.turned_away > turned_away:
             self._deferral.forget_labels()  # They may have lost their class.
-        elif small and not call.out.rejected:
-            self._deferral.note_usable(small)
+        elif few and not call.out.rejected:
+            self._deferral.note_usable(few.records)
         return _with_sample(call)
 
     def _catch_up(self) -> None:

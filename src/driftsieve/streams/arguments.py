@@ -11,10 +11,19 @@ from msgspec import UNSET
 from driftsieve.errors import InputError
 from driftsieve.streams.batch import MAX_COLUMNS, Batch
 from driftsieve.streams.columns import as_numpy, has, is_scalar
-from driftsieve.streams.tables import numbered_names, records_of, values_of
+from driftsieve.streams.tables import Matrix, matrix_of, numbered_names, records_of, values_of
 
 _PIECE_ROWS = 8192
 _SCALARS = frozenset((float, int, bool, str))
+
+
+class FewRows(NamedTuple):
+    """A copy of a small call's rows, in a form that is cheap to make."""
+
+    records: list[dict[Any, Any]]
+    matrix: Matrix | None = None
+    """The features, if they are not in the records."""
+    is_table: bool = False
 
 
 class Arguments(NamedTuple):
@@ -24,6 +33,8 @@ class Arguments(NamedTuple):
     prediction: str | None = None
     unread: Collection[str] = ()
     """Fields that may hold anything, since their values are never looked at."""
+    spelt: frozenset[str] = frozenset()
+    """Fields whose numbers must keep all their digits."""
 
     def record(self, data: Any, labels: Any, predictions: Any) -> dict[Any, Any] | None:
         """A new dict with all its fields, if `data` is a single record."""
@@ -41,14 +52,20 @@ class Arguments(NamedTuple):
             record[self._prediction_field()] = _one("predictions", predictions)
         return record
 
-    def records(self, data: Any, labels: Any, predictions: Any, most: int) -> list[Any] | None:
-        """Likewise the rows of a table, if there are fewer than `most`."""
-        if type(data) is list:
+    def few_rows(self, data: Any, labels: Any, predictions: Any, most: int) -> FewRows | None:
+        """One record, or the rows of a table if there are fewer than `most`."""
+        if (record := self.record(data, labels, predictions)) is not None:
+            return FewRows([record])
+        matrix = None if labels is UNSET else matrix_of(data, most)
+        records: list[dict[Any, Any]] | None
+        if matrix and self.spelt.isdisjoint(matrix.names):
+            records = [{} for _ in range(len(matrix.values))]
+        elif type(data) is list:
             are_few = len(data) < most and all(type(each) is dict for each in data)
             records = list(map(dict, data)) if are_few else None
         else:
-            records = records_of(data, most)
-        if records is None:
+            matrix, records = None, records_of(data, most)
+        if not records:
             return None
         for name, column in self._beside(data, labels, predictions).items():
             values = values_of(column, most)
@@ -56,7 +73,8 @@ class Arguments(NamedTuple):
                 return None
             for record, value in zip(records, values, strict=True):
                 record[name] = value
-        return records
+        are_own = type(data) is list and (labels is UNSET or type(labels) is list)
+        return FewRows(records, matrix, is_table=not are_own or predictions is not None)
 
     def batches(self, data: Any, labels: Any = None, predictions: Any = None) -> Iterator[Batch]:
         """All the rows, in order. A stream is read a piece at a time."""

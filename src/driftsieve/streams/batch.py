@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -57,7 +58,12 @@ class Batch:
         if len(set(map(str, names))) < len(names):
             spelt = [{str(name): value for name, value in each.items()} for each in records]
             return cls.from_records(spelt, unread)
-        columns = {name: [record.get(name) for record in records] for name in names}
+        if len(names) > 1 and sum(map(len, records)) == len(names) * len(records):
+            # No record lacks a field, so the cells can be gathered without a loop in Python.
+            cells = list(chain.from_iterable(map(itemgetter(*names), records)))
+            columns = {name: cells[index :: len(names)] for index, name in enumerate(names)}
+        else:
+            columns = {name: [record.get(name) for record in records] for name in names}
         return cls(cls.from_columns(columns, unread).columns, len(records))
 
     @classmethod

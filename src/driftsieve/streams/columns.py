@@ -76,6 +76,8 @@ def _converted(name: str, values: Any) -> pa.Array | pa.ChunkedArray:
     if has(values, "to_arrow") and str(values.dtype) not in ("Object", "Int128", "UInt128"):
         return values.to_arrow()
     if has(values, "isna") and not has(values, "levels"):
+        if isinstance(values.dtype, np.dtype):
+            return _of_numpy(name, values.to_numpy())
         return _of_pandas(name, getattr(values, "array", values))
     return _of_objects(name, list(values))
 

@@ -1,10 +1,10 @@
 """The columns and rows of a table in memory, whichever library holds it."""
 
 import reprlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +16,17 @@ from driftsieve.streams.columns import as_numpy, has, is_scalar
 MAX_COLUMNS = 2000
 
 _ARROW_TABLES = (pa.Table, pa.RecordBatch)
+_COLUMNS_IN_BULK = 16
 _ROWS_TURNED = 512
 """How many rows of a matrix are transposed at a time, so that they stay in the cache."""
+
+
+class Matrix(NamedTuple):
+    names: tuple[str, ...]
+    values: NDArray[np.float64]
+
+    def columns(self) -> dict[str, pa.Array]:
+        return dict(zip(self.names, _float_columns(self.values), strict=True))
 
 
 def columns_of(data: Any) -> Mapping[Any, Any]:
@@ -27,7 +36,7 @@ def columns_of(data: Any) -> Mapping[Any, Any]:
     if isinstance(data, _ARROW_TABLES):
         return dict(zip(names_of(data.column_names), data.columns, strict=True))
     if has(data, "iloc") and data.ndim == 2:
-        return dict(zip(names_of(data.columns), (each for _, each in data.items()), strict=True))
+        return dict(zip(names_of(data.columns.tolist()), _of_pandas(data), strict=True))
     if has(data, "columns") or (hasattr(data, "columns") and not has(data, "iloc")):
         return dict(zip(names_of(data.columns), (data[n] for n in data.columns), strict=True))
     if isinstance(data, Sequence) and not is_scalar(data):
@@ -40,13 +49,23 @@ def columns_of(data: Any) -> Mapping[Any, Any]:
     )
 
 
+def matrix_of(data: Any, fewer_than: int) -> Matrix | None:
+    """A copy of the rows, if they are few and hold only numbers."""
+    shape = getattr(data, "shape", ())
+    if len(shape) != 2 or shape[0] >= fewer_than or shape[1] > MAX_COLUMNS:
+        return None
+    is_frame = has(data, "iloc")
+    values = data.to_numpy() if is_frame else as_numpy(data)
+    if type(values) is not np.ndarray or values.dtype.kind not in "fiub":
+        return None
+    names = names_of(data.columns.tolist()) if is_frame else numbered_names(shape[1])
+    return Matrix(names, values.astype(float))
+
+
 def records_of(data: Any, fewer_than: int) -> list[dict[str, Any]] | None:
     """The rows as new dicts, if they are few and the library is quick at that."""
-    is_matrix = (has(data, "detach") or has(data, "tocsr")) and data.ndim == 2
-    if is_matrix and data.shape[0] < fewer_than and data.shape[1] <= MAX_COLUMNS:
-        data = as_numpy(data)
     if type(data) is np.ndarray:
-        if data.ndim != 2 or len(data) >= fewer_than or data.dtype.kind not in "fiub":
+        if data.ndim != 2 or len(data) >= fewer_than or data.dtype.kind not in "fiubUO":
             return None
         names, rows = numbered_names(data.shape[1]), data.tolist()
     elif has(data, "iloc") and data.ndim == 2 and len(data) < fewer_than:
@@ -124,6 +143,23 @@ def _take_runs(data: Any, rows: NDArray[np.intp]) -> Any:
     return pa.chunked_array(parts).combine_chunks()
 
 
+def _of_pandas(frame: Any) -> list[Any]:
+    """Making a series of a column is slow, so those that share a numeric type go together."""
+    by_type = defaultdict(list)
+    for index, kind in enumerate(frame.dtypes.tolist()):
+        if isinstance(kind, np.dtype) and kind.kind in "fiub":
+            by_type[kind].append(index)
+    found: dict[int, Any] = {}
+    for indices in by_type.values():
+        if len(indices) == frame.shape[1]:
+            return list(frame.to_numpy().T)
+        if len(indices) >= _COLUMNS_IN_BULK:
+            found |= zip(indices, frame.take(indices, axis=1).to_numpy().T, strict=True)
+    if not found:
+        return [series for _, series in frame.items()]
+    return [found[at] if at in found else frame.iloc[:, at] for at in range(frame.shape[1])]
+
+
 def _of_rows(rows: Sequence[Any]) -> dict[str, Any]:
     for number, row in enumerate(rows):
         if is_scalar(row) or isinstance(row, Mapping) or len(row) != len(rows[0]):
@@ -145,11 +181,16 @@ def _of_array(array: np.ndarray[Any, Any]) -> dict[str, Any]:
         )
     columns: Any = array.T
     if array.dtype.kind == "f" and not np.ma.isMaskedArray(array):
-        # A copy in one piece, which Arrow takes as it is: far quicker than a column at a time.
-        turned = np.empty(columns.shape)
-        for start in range(0, len(array), _ROWS_TURNED):
-            turned[:, start : start + _ROWS_TURNED] = columns[:, start : start + _ROWS_TURNED]
-        columns = map(pa.array, turned)
+        columns = _float_columns(array)
     elif isinstance(array, np.matrix):
         columns = np.asarray(columns)
     return dict(zip(numbered_names(array.shape[1]), columns, strict=True))
+
+
+def _float_columns(array: np.ndarray[Any, Any]) -> list[pa.Array]:
+    """Through one copy that Arrow takes as it is: far quicker than a column at a time."""
+    turned = np.empty(array.shape[::-1])
+    for start in range(0, len(array), _ROWS_TURNED):
+        turned[:, start : start + _ROWS_TURNED] = array[start : start + _ROWS_TURNED].T
+    cells = pa.array(turned.reshape(-1))
+    return [cells.slice(index * len(array), len(array)) for index in range(len(turned))]
