@@ -1,25 +1,38 @@
-import os
 import secrets
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import pytest
-from support.brokers import NoRealBrokerError, real_broker
+from support.brokers import NoRealBrokerError, borrowed_broker, real_broker
 from support.commands import Service
+from support.secure_broker import secure_broker
+from support.tools import missing
 
 from driftsieve.topics.embedded import embedded_broker
 
 
-@pytest.fixture(scope="session")
-def real():
-    """Apache Kafka. Where there is none, CI fails and other machines skip."""
+@contextmanager
+def required(broker):
     with ExitStack() as stack:
         try:
-            connection = stack.enter_context(real_broker())
+            started = stack.enter_context(broker)
         except NoRealBrokerError as error:
-            if os.environ.get("DRIFTSIEVE_REQUIRE_KAFKA"):
-                raise
-            pytest.skip(f"needs a real Apache Kafka broker: {error}")
+            missing(f"needs a real Apache Kafka broker: {error}")
+        yield started
+
+
+@pytest.fixture(scope="session")
+def real(request):
+    """Apache Kafka, which tests in other processes use at the same time."""
+    shared = getattr(request.config, "workerinput", {}).get("broker")
+    with required(borrowed_broker(shared) if shared else real_broker()) as connection:
         yield connection
+
+
+@pytest.fixture(scope="module")
+def secure(tmp_path_factory):
+    with required(secure_broker(tmp_path_factory.mktemp("secure"))) as broker:
+        broker.set_password("admin")
+        yield broker
 
 
 @pytest.fixture(scope="session")

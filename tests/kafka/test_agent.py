@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 import pytest
 from confluent_kafka import Producer
-from support.commands import refusal, succeed, wait_for
+from support.commands import call, refusal, wait_for
 from support.streams import Told, attacked, eventful
 from support.topics import comparable, events_on, produce, read, routed_on, wait_until_committed
 
@@ -126,11 +126,11 @@ def test_unusable_records_are_dead_letters_and_take_no_position(broker, topic, s
 
 
 def test_changed_settings_are_refused_and_not_silently_reset(real, topic, options, start):
-    succeed("replay", "sea", *options[:4], "--rows", 300)
+    call("replay", "sea", *options[:4], "--rows", 300)
     agent = start("agent", *options, "--checkpoint-seconds", 0.5)
     wait_until_committed(real, f"driftsieve.{topic}", topic)
     agent.stop()
-    succeed("replay", "sea", *options[:4], "--rows", 300)
+    call("replay", "sea", *options[:4], "--rows", 300)
     changed = start("agent", *options, "--ignore", "x2")
     assert changed.process.wait(60) == 1
     assert "ignore was [] and is now ['x2']" in changed.log.splitlines()[-1]
@@ -138,21 +138,21 @@ def test_changed_settings_are_refused_and_not_silently_reset(real, topic, option
 
 
 def test_a_new_monitor_that_starts_at_the_latest_record_stays_there(real, topic, options, start):
-    succeed("replay", "sea", *options[:4], "--rows", 300)
+    call("replay", "sea", *options[:4], "--rows", 300)
     agent = start("agent", *options, "--start", "latest")
     agent.wait_until_it_says("starting at offset 300(?s:.*)watching")
     agent.stop()
-    succeed("replay", "sea", *options[:4], "--rows", 500)
+    call("replay", "sea", *options[:4], "--rows", 500)
     agent = start("agent", *options, "--start", "latest")
     wait_for(lambda: agent.metric("driftsieve_records_total") == 500, "the later records")
 
 
 def test_a_recreated_topic_stops_a_running_agent_and_a_restarted_one(real, topic, options, start):
-    succeed("replay", "sea", *options[:4], "--rows", 300)
+    call("replay", "sea", *options[:4], "--rows", 300)
     agent = start("agent", *options, "--checkpoint-seconds", 0.5)
     wait_until_committed(real, f"driftsieve.{topic}", topic)
     Cluster(real).delete([topic], ["none"])
-    succeed("replay", "sea", *options[:4], "--rows", 500)
+    call("replay", "sea", *options[:4], "--rows", 500)
     assert agent.process.wait(60) == 1
     assert "was recreated" in agent.log.splitlines()[-1]
     restarted = start("agent", *options)
@@ -163,7 +163,7 @@ def test_a_recreated_topic_stops_a_running_agent_and_a_restarted_one(real, topic
 def test_a_field_mistyped_before_the_first_record_can_be_put_right(real, topic, options, start):
     mistaken = start("agent", *options[:4], "--label", "lable")
     mistaken.wait_until_it_says("watching")
-    succeed("replay", "sea", *options[:4], "--rows", 300)
+    call("replay", "sea", *options[:4], "--rows", 300)
     assert mistaken.process.wait(60) == 1
     assert "no field 'lable'" in mistaken.log.splitlines()[-1]
     agent = start("agent", *options)
@@ -183,7 +183,7 @@ def test_a_header_name_that_is_not_utf8_stops_nothing(real, topic, options, star
 
 def test_an_unknown_field_gets_one_line(broker, topic):
     place = ("--bootstrap", broker.bootstrap, "--topic", topic)
-    succeed("replay", "sea", *place, "--rows", 10)
+    call("replay", "sea", *place, "--rows", 10)
     line = refusal("agent", *place, "--label", "klass")
     assert "no field 'klass'" in line
     assert "x0, x1, x2, label" in line

@@ -5,7 +5,7 @@ import random
 
 import pyarrow as pa
 from confluent_kafka.admin import AdminClient, NewTopic
-from support.commands import succeed, wait_for
+from support.commands import call, wait_for
 from support.formats import arrow_rows, client_of, encoded
 from support.registry import loopback_registry
 from support.streams import attacked, read_events, write_csv
@@ -21,7 +21,8 @@ def test_every_format_gives_the_events_of_scan_through_an_outage(real, topic, st
     rows = [{"truth": {"label": row.pop("label")}, "at": row, "note": "x"} for row in flat]
     write_csv(tmp_path / "rows.csv", Batch.of(pa.Table.from_pylist(rows).flatten()))
     options = ("--label", "truth.label", "--ignore", "note", "--no-epsilon")
-    succeed("scan", "rows.csv", *options, "--events", "scan.jsonl", cwd=tmp_path)
+    outputs = ("--events", tmp_path / "scan.jsonl", "--report", tmp_path / "scan.html")
+    call("scan", tmp_path / "rows.csv", *options, *outputs)
     expected = comparable(read_events(tmp_path / "scan.jsonl"))
     assert "drift" in {event["type"] for event in expected}
 

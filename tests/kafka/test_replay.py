@@ -1,6 +1,6 @@
 import json
 
-from support.commands import refusal, succeed
+from support.commands import call, refusal, succeed
 from support.streams import attacked
 from support.topics import read
 
@@ -16,7 +16,7 @@ def values(broker, topic, partition=0):
 def test_a_generator_is_dealt_over_partitions_with_its_attacks(broker, topic):
     attacks = ("--attack", "flip:100:300:0.5", "--attack", "concept:600:250")
     place = ("--bootstrap", broker.bootstrap, "--topic", topic, "--partitions", 2)
-    succeed("replay", "tree", *place, "--rows", 1000, "--drift-at", 500, "--seed", 3, *attacks)
+    call("replay", "tree", *place, "--rows", 1000, "--drift-at", 500, "--seed", 3, *attacks)
     attacks = [Attack("flip", 100, 300, 0.5), Attack("concept", 600, 250)]
     records = attacked("tree", 1000, drifts=[500], attacks=attacks, seed=3)[0].to_records()
     assert [values(broker, topic, partition) for partition in (0, 1)] == [
@@ -51,7 +51,7 @@ def test_a_partition_that_the_topic_lacks_gets_one_line(embedded, topic):
 
 def test_a_synthetic_benchmark_goes_out_by_its_name(embedded, topic):
     place = ("--bootstrap", embedded.bootstrap, "--topic", topic)
-    succeed("replay", "sea_g", *place, "--rows", 400, "--seed", 2)
+    call("replay", "sea_g", *place, "--rows", 400, "--seed", 2)
     assert values(embedded, topic) == concat([*open_benchmark("SEA_G", 400, seed=2)]).to_records()
     assert "--noise is for generators" in refusal("replay", "SEA_G", *place, "--noise", 0.1)
 
@@ -59,7 +59,7 @@ def test_a_synthetic_benchmark_goes_out_by_its_name(embedded, topic):
 def test_a_real_benchmark_goes_out_with_its_attack(embedded, topic, tmp_path):
     (tmp_path / "SUSY.csv").write_text("".join(f"{n % 2}{f',{n}' * 18}\n" for n in range(9)))
     place = ("--bootstrap", embedded.bootstrap, "--topic", topic, "--data", tmp_path)
-    succeed("replay", "susy", *place, "--rows", 6, "--attack", "concept:4:2")
+    call("replay", "susy", *place, "--rows", 6, "--attack", "concept:4:2")
     sent = [(each["x17"], each["label"]) for each in values(embedded, topic)]
     assert sent == [(0, 0), (1, 1), (2, 0), (3, 1), (4, 1), (5, 0)]
     assert "HIGGS.csv.gz; pass --download" in refusal("replay", "higgs", *place)

@@ -5,7 +5,7 @@ import json
 import msgspec
 import numpy as np
 import pytest
-from support.commands import succeed
+from support.commands import call
 from support.streams import Told, eventful, read_events, real_file, write_csv
 from support.topics import comparable, events_on, produce, read, routed_on, wait_until_committed
 
@@ -23,10 +23,11 @@ def test_a_replayed_file_gives_the_events_of_scan(request, kind, data, topic, st
     else:
         file, label = write_csv(tmp_path / "tree.csv", eventful(family="tree")[0]), "label"
     place = ("--bootstrap", broker.bootstrap, "--topic", topic)
-    succeed("replay", file, *place)
+    call("replay", file, *place)
     agent = start("agent", *place, "--label", label, "--checkpoint-seconds", 0.5)
     verifier = start("verifier", *place, "--group", topic)
-    succeed("scan", file, "--label", label, "--events", "scan.jsonl", cwd=tmp_path)
+    outputs = ("--events", tmp_path / "scan.jsonl", "--report", tmp_path / "scan.html")
+    call("scan", file, "--label", label, *outputs)
 
     group = f"driftsieve.{topic}"
     wait_until_committed(broker, group, topic)

@@ -3,20 +3,15 @@
 import asyncio
 import os
 import re
-import shlex
-import time
 import traceback
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 import trustme
 from aiokafka import AIOKafkaConsumer
-from click.testing import CliRunner
 from confluent_kafka.admin import (
-    AclBinding,
     AclBindingFilter,
     AclOperation,
     AclPermissionType,
@@ -27,15 +22,13 @@ from confluent_kafka.admin import (
 )
 from faust.transport.drivers.aiokafka import credentials_to_aiokafka_auth
 from support import user_model
-from support.brokers import NoRealBrokerError
-from support.commands import wait_for
-from support.secure_broker import KEY_PASSWORD, PASSWORD, secure_broker
+from support.commands import call, wait_for
+from support.secure_broker import KEY_PASSWORD, PASSWORD, allow, printed_rights
 from support.topics import epsilon_on, produce, read, wait_until_committed
 
 from driftsieve.agents.credentials import faust_credentials
 from driftsieve.agents.provision import provision
 from driftsieve.agents.settings import Watch
-from driftsieve.cli import driftsieve
 from driftsieve.demo.processes import components
 from driftsieve.errors import DriftsieveError, InputError
 from driftsieve.topics.connection import AccessError, Connection
@@ -48,19 +41,6 @@ from driftsieve.topics.sender import Sender
 from driftsieve.verifier_workers.inbox import Inbox
 
 SECRETS = (PASSWORD[:16], KEY_PASSWORD)
-
-
-@pytest.fixture(scope="module")
-def secure(tmp_path_factory):
-    with ExitStack() as stack:
-        try:
-            broker = stack.enter_context(secure_broker(tmp_path_factory.mktemp("secure")))
-        except NoRealBrokerError as error:
-            if os.environ.get("DRIFTSIEVE_REQUIRE_KAFKA"):
-                raise
-            pytest.skip(f"needs a real Apache Kafka broker: {error}")
-        broker.set_password("admin")
-        yield broker
 
 
 def trusting(secure, **more):
@@ -79,31 +59,6 @@ def login(mechanism="SCRAM-SHA-512", user="admin", password=PASSWORD, **more):
 
 def as_user(secure, user):
     return Connection(secure.address("MUTUAL"), identified(secure, user))
-
-
-def allow(secure, user, *rights):
-    """Each right is an operation, a kind of resource and its name."""
-    bindings = [
-        AclBinding(
-            *(ResourceType[kind.upper()], name, ResourcePatternType.LITERAL, f"User:{user}", "*"),
-            *(AclOperation[operation.upper()], AclPermissionType.ALLOW),
-        )
-        for operation, kind, name in rights
-    ]
-    admin = AdminClient(secure.admin.config())
-    for answer in admin.create_acls(bindings).values():
-        answer.result()
-    # The broker applies its metadata in order, so it has the ACLs once it has a later topic.
-    Cluster(secure.admin).ensure({f"after.{time.monotonic_ns()}": {}}, 1)
-
-
-def command(*arguments, **variables):
-    """In this process, which saves each its start."""
-    variables = {f"DRIFTSIEVE_{name}": str(value) for name, value in variables.items()}
-    arguments = list(map(str, arguments))
-    result = CliRunner().invoke(driftsieve, arguments, env=variables, catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.output
 
 
 def keeps_secrets(text):
@@ -218,14 +173,14 @@ def test_topics_are_printed_checked_and_created(secure, topic):
     cluster.ensure({state: {}}, 2)
     options = ("topics", "--bootstrap", secure.admin.bootstrap, "--topic", topic)
 
-    script = command(*options)
+    script = call(*options)
     assert f"--create --topic={clean} --partitions=3 --replication-factor=1" in script
     assert f"--alter --topic={state} --partitions=3" in script
     assert f"--alter --topic={state} --add-config=cleanup.policy=compact" in script
     with pytest.raises(InputError, match="does not exist"):
-        command(*options, "--check")
+        call(*options, "--check")
     with pytest.raises(InputError, match=f"^{state} has cleanup.policy=delete, so .* compact$"):
-        command(*options, "--create")
+        call(*options, "--create")
     admin = AdminClient(secure.admin.config())
     assert len(admin.list_topics(state, 60).topics[state].partitions) == 3
     produce(secure.admin, clean, [os.urandom(4_999_000)], 2, {"message.max.bytes": 10**7})
@@ -234,18 +189,8 @@ def test_topics_are_printed_checked_and_created(secure, topic):
     mended = ConfigResource("topic", state, set_config={"cleanup.policy": "compact"})
     with pytest.warns(DeprecationWarning):
         admin.alter_configs([mended])[mended].result()
-    wait_for(lambda: "in order" in command(*options), "the new setting")
-    command(*options, "--check")
-
-
-def printed_rights(script):
-    rights = set()
-    for line in re.findall(r"^kafka-acls.sh .*", script, re.MULTILINE):
-        (_, whom), (_, operation), *resources = (
-            word.removeprefix("--").split("=") for word in shlex.split(line)[3:]
-        )
-        rights |= {(whom.removeprefix("User:"), operation, *each) for each in resources}
-    return rights
+    wait_for(lambda: "in order" in call(*options), "the new setting")
+    call(*options, "--check")
 
 
 def documented_rights(monitor, inputs):
@@ -306,10 +251,10 @@ def test_the_documented_acls_suffice_and_no_secret_shows(secure, topic, tmp_path
 
     inputs = [topic, f"{topic}.labels"]
     Cluster(admin).ensure({name: {} for name in inputs}, 1)
-    command("topics", "--create", **logged_in("admin", "SCRAM-SHA-256"))
+    call("topics", "--create", **logged_in("admin", "SCRAM-SHA-256"))
     users = ("agent", "verifier", "publish", "reset")
     principals = (f"--principal={user}=User:{user}" for user in users)
-    script = command("topics", "--acls", *principals, CONFIG=config)
+    script = call("topics", "--acls", *principals, CONFIG=config)
     documented = set().union(*(documented_rights(name, inputs) for name in monitors))
     rights = printed_rights(script)
     unused = [f"driftsieve.{topic}.{role}" for role in ("networks", "own.joined", "own.join-steps")]
@@ -333,14 +278,14 @@ def test_the_documented_acls_suffice_and_no_secret_shows(secure, topic, tmp_path
     ranges = user_model.write_ranges(tmp_path / "ranges.csv")
     publish = ("publish", network, "--monitor", monitors[1], "--version=v1", "--ranges", ranges)
     publish += tuple(f"--class={name}" for name in user_model.CLASSES)
-    said = command(*publish, **logged_in("publish", "PLAIN"))
+    said = call(*publish, **logged_in("publish", "PLAIN"))
     rows = user_model.records([10] * 1500, 10, ["v1"] * 1500).to_records()
     rows = [row | {"id": number} for number, row in enumerate(rows)]
     produce(admin, inputs[1], [{"id": row["id"], "label": row["label"]} for row in rows])
     lines = [",".join(rows[0]), *(",".join(map(str, row.values())) for row in rows)]
     (tmp_path / "rows.csv").write_text("\n".join(lines))
     replay = ("replay", tmp_path / "rows.csv", "--topic", topic)
-    said += command(*replay, **logged_in("replay", "SCRAM-SHA-256"))
+    said += call(*replay, **logged_in("replay", "SCRAM-SHA-256"))
     produce(admin, topic, [b"no JSON"])
 
     agent.wait_until_it_says(r"(?s)(watching.*){2}")
@@ -361,7 +306,7 @@ def test_the_documented_acls_suffice_and_no_secret_shows(secure, topic, tmp_path
     resumed = start("agent", "--config", agent_file)
     resumed.wait_until_it_says(r"(?s)(watching.*){2}")
     assert "resuming at offset 1501" in (resumed.log)
-    said += command("reset", "--monitor", topic, **logged_in("reset", "SCRAM-SHA-512"))
+    said += call("reset", "--monitor", topic, **logged_in("reset", "SCRAM-SHA-512"))
     for service in (agent, verifier):
         service.stop()
     assert "ERROR" not in agent.log + verifier.log + resumed.log

@@ -1,6 +1,7 @@
 """A real Apache Kafka 4 broker on loopback: in Docker, or else from Maven Central's jars."""
 
 import base64
+import json
 import re
 import shutil
 import socket
@@ -8,10 +9,14 @@ import subprocess
 import tempfile
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from filelock import FileLock
+
 from driftsieve.topics.connection import BrokerError, Connection
+from support.commands import wait_for
 
 POM = Path(__file__).with_name("kafka-pom.xml")
 VERSION = re.findall(r"<version>(.+)</version>", POM.read_text())[-1]
@@ -39,8 +44,12 @@ log.cleaner.backoff.ms=500
 log.cleaner.dedupe.buffer.size=8388608
 log.index.size.max.bytes=1048576
 """
-# The optimising compiler and collector cost a short-lived broker more than they save.
-JAVA = ("java", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", JARS / "*")
+# The optimising compiler, the usual collector and the checks of each class cost a short-lived
+# broker more than they save.
+JAVA = (
+    *("java", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"),
+    *("-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote", "-cp", JARS / "*"),
+)
 
 
 class NoRealBrokerError(Exception):
@@ -56,6 +65,37 @@ def free_port():
 def real_broker():
     """A context manager that gives a `Connection`, or raises `NoRealBrokerError`."""
     return _in_docker() if _succeeds("docker", "info") else _from_maven()
+
+
+@contextmanager
+def shared_broker():
+    """Starts a `real_broker` in the background, and gives the file for `borrowed_broker`."""
+
+    def start():
+        try:
+            outcome = {"bootstrap": stack.enter_context(real_broker()).bootstrap}
+        except Exception as error:
+            outcome = {"absent" if isinstance(error, NoRealBrokerError) else "failed": str(error)}
+        (partial := notice.with_suffix(".partial")).write_text(json.dumps(outcome))
+        partial.rename(notice)
+
+    with ExitStack() as stack, ThreadPoolExecutor(1) as background:
+        notice = Path(stack.enter_context(tempfile.TemporaryDirectory()), "broker.json")
+        background.submit(start)
+        yield notice
+
+
+@contextmanager
+def borrowed_broker(notice):
+    """A `real_broker` that another process owns."""
+    wait_for(Path(notice).exists, "the shared broker", 230)
+    match json.loads(Path(notice).read_text()):
+        case {"bootstrap": bootstrap}:
+            yield Connection(bootstrap)
+        case {"absent": reason}:
+            raise NoRealBrokerError(reason)
+        case {"failed": reason}:
+            raise RuntimeError(reason)
 
 
 def _succeeds(*command):
@@ -78,12 +118,14 @@ def _in_docker():
 def _resolve_jars():
     if not (shutil.which("java") and (JARS.exists() or shutil.which("mvn"))):
         raise NoRealBrokerError("there is neither a Docker engine nor Java with Maven")
-    if not JARS.exists():
-        partial = JARS.with_name(f"{VERSION}.partial")
-        copy = ("dependency:copy-dependencies", f"-DoutputDirectory={partial}")
-        if not _succeeds("mvn", "--batch-mode", "--file", POM, *copy):
-            raise NoRealBrokerError(f"Maven could not resolve Kafka {VERSION}")
-        partial.rename(JARS)
+    JARS.parent.mkdir(exist_ok=True)
+    with FileLock(JARS.parent / "lock"):
+        if not JARS.exists():
+            partial = JARS.with_name(f"{VERSION}.partial")
+            copy = ("dependency:copy-dependencies", f"-DoutputDirectory={partial}")
+            if not _succeeds("mvn", "--batch-mode", "--file", POM, *copy):
+                raise NoRealBrokerError(f"Maven could not resolve Kafka {VERSION}")
+            partial.rename(JARS)
 
 
 class Broker:

@@ -1,4 +1,4 @@
-"""Runs driftsieve's commands as a user would: each in a process of its own."""
+"""Runs driftsieve's commands as a user would: each in a process of its own, except by `call`."""
 
 import re
 import subprocess
@@ -7,7 +7,10 @@ import time
 import urllib.error
 import urllib.request
 
+from click.testing import CliRunner
 from prometheus_client.parser import text_string_to_metric_families
+
+from driftsieve.cli import driftsieve
 
 COMMAND = (sys.executable, "-m", "driftsieve")
 
@@ -21,6 +24,15 @@ def succeed(*arguments, **options):
     result = run(*arguments, **options)
     assert result.returncode == 0, result.stderr
     return result.stdout
+
+
+def call(*arguments, **variables):
+    """`succeed` in this process, which saves the command its start. Variables lack their prefix."""
+    variables = {f"DRIFTSIEVE_{name}": str(value) for name, value in variables.items()}
+    arguments = list(map(str, arguments))
+    result = CliRunner().invoke(driftsieve, arguments, env=variables, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.output
 
 
 def refusal(*arguments, **options):

@@ -1,13 +1,21 @@
 """Apache Kafka with an authorizer, and a listener for each way of connecting."""
 
+import re
 import secrets
+import shlex
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import trustme
 from confluent_kafka.admin import (
+    AclBinding,
+    AclOperation,
+    AclPermissionType,
     AdminClient,
+    ResourcePatternType,
+    ResourceType,
     ScramCredentialInfo,
     ScramMechanism,
     UserScramCredentialUpsertion,
@@ -15,6 +23,7 @@ from confluent_kafka.admin import (
 from cryptography.hazmat.primitives import serialization
 
 from driftsieve.topics.connection import Connection
+from driftsieve.topics.creation import Cluster
 from support.brokers import brokers_from_maven, free_port
 
 # With what each format and client could trip over.
@@ -113,3 +122,29 @@ def secure_broker(folder):
     )
     with brokers_from_maven(1, properties) as brokers:
         yield SecureBroker(Connection(brokers[1].address), ports, folder, authority)
+
+
+def allow(secure, user, *rights):
+    """Each right is an operation, a kind of resource and its name."""
+    bindings = [
+        AclBinding(
+            *(ResourceType[kind.upper()], name, ResourcePatternType.LITERAL, f"User:{user}", "*"),
+            *(AclOperation[operation.upper()], AclPermissionType.ALLOW),
+        )
+        for operation, kind, name in rights
+    ]
+    admin = AdminClient(secure.admin.config())
+    for answer in admin.create_acls(bindings).values():
+        answer.result()
+    # The broker applies its metadata in order, so it has the ACLs once it has a later topic.
+    Cluster(secure.admin).ensure({f"after.{time.monotonic_ns()}": {}}, 1)
+
+
+def printed_rights(script):
+    rights = set()
+    for line in re.findall(r"^kafka-acls.sh .*", script, re.MULTILINE):
+        (_, whom), (_, operation), *resources = (
+            word.removeprefix("--").split("=") for word in shlex.split(line)[3:]
+        )
+        rights |= {(whom.removeprefix("User:"), operation, *each) for each in resources}
+    return rights
