@@ -1,5 +1,7 @@
 """Errors that a user can act on. The command line prints each as one line."""
 
+COMPILING = "driftsieve is compiling its kernels for a first run, which can take a minute."
+
 
 class DriftsieveError(Exception):
     """A failure whose message names its cause and its place."""

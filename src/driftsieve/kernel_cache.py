@@ -23,6 +23,8 @@ from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
+from driftsieve.errors import COMPILING
+
 _SEAL_BYTES = 32
 _log = logging.getLogger(__name__)
 
@@ -102,7 +104,7 @@ def _read_trusted(path: Path, home: Path) -> bytes:
 
 
 def _check_trusted(status: os.stat_result, home: Path) -> None:
-    """A kernel is a pickle and machine code, so only those who could edit the source may write it."""
+    """A kernel is code, so only those who could edit the source may have written it."""
     is_shared = status.st_mode & (stat.S_IWGRP | stat.S_IWOTH) or stat.S_ISLNK(status.st_mode)
     if is_shared or status.st_uid not in (0, os.geteuid(), home.stat().st_uid):
         raise PermissionError
@@ -115,5 +117,4 @@ def _short_hash(value: object) -> str:
 @cache
 def _say_compiling(*, is_kept: bool) -> None:
     """A warning, because that reaches standard error where a program has not set up logging."""
-    later = "Later runs start at once." if is_kept else "Set NUMBA_CACHE_DIR to keep them."
-    _log.warning("driftsieve is compiling its kernels, which can take a minute. %s", later)
+    _log.warning(COMPILING if is_kept else f"{COMPILING} Set NUMBA_CACHE_DIR to keep them.")

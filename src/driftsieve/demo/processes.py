@@ -10,19 +10,20 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from driftsieve.agents.settings_sources import PREFIX, as_variables
-from driftsieve.errors import DriftsieveError
+from driftsieve.errors import COMPILING, DriftsieveError
 from driftsieve.topics.connection import Connection
 
 _GRACE_SECONDS = 5.0
 
 
 class Components:
-    def __init__(self, folder: Path, connection: Connection) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, connection: Connection, owner: str = "demo") -> None:
+        self._folder, self._owner = folder, owner
         inherited = {name: text for name, text in os.environ.items() if not name.startswith(PREFIX)}
         # Any user can read a command line, so the password goes in the environment.
         self._environment = inherited | as_variables(connection, "kafka")
         self._running: dict[str, subprocess.Popen[bytes]] = {}
+        self._has_told_of_compiling = False
 
     def start(self, command: str, *arguments: str) -> None:
         with _uninterrupted(), (self._folder / command).open("wb") as log:
@@ -41,9 +42,12 @@ class Components:
 
     def check(self) -> None:
         for command, process in self._running.items():
+            if not self._has_told_of_compiling and self.has_said(command, COMPILING):
+                self._has_told_of_compiling = True
+                print(COMPILING, file=sys.stderr)
             if process.poll() not in ((None, 0) if command == "replay" else (None,)):
                 last_words = self._log(command).strip().rpartition("\n")[2]
-                raise DriftsieveError(f"the demo's {command} stopped: {last_words}")
+                raise DriftsieveError(f"the {self._owner}'s {command} stopped: {last_words}")
 
     def stop(self) -> None:
         for process in self._running.values():
@@ -78,9 +82,9 @@ def _uninterrupted() -> Iterator[None]:
 
 
 @contextmanager
-def components(connection: Connection) -> Iterator[Components]:
-    with tempfile.TemporaryDirectory(prefix="driftsieve-demo-") as folder:
-        started = Components(Path(folder), connection)
+def components(connection: Connection, owner: str = "demo") -> Iterator[Components]:
+    with tempfile.TemporaryDirectory(prefix=f"driftsieve-{owner}-") as folder:
+        started = Components(Path(folder), connection, owner)
         try:
             yield started
         finally:

@@ -1,5 +1,6 @@
 """Runs the jobs of an experiment on several cores."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -9,6 +10,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing, contextmanager
+from multiprocessing.synchronize import Lock
 from typing import TypeVar
 
 from rich.console import Console
@@ -59,7 +61,7 @@ def _as_they_end(
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     others = set(multiprocessing.active_children())
     context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(min(cores, len(jobs)), context, _leave_with_parent)
+    pool = ProcessPoolExecutor(min(cores, len(jobs)), context, _start_worker, (context.Lock(),))
     try:
         # Workers inherit the mask, so Ctrl-C cannot break into one even while it starts.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
@@ -79,6 +81,12 @@ def _as_they_end(
         raise
     finally:
         pool.shutdown()
+
+
+def _start_worker(right_to_speak: Lock) -> None:
+    # All workers compile the same kernels, and one of them is enough to say so.
+    logging.getLogger("driftsieve.kernel_cache").addFilter(lambda _: right_to_speak.acquire(False))
+    _leave_with_parent()
 
 
 def _leave_with_parent() -> None:

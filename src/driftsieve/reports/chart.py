@@ -32,37 +32,37 @@ class _Plot(NamedTuple):
 
 def chart_svg(report: Report) -> str:
     """An inline SVG element, with every text escaped."""
-    axis = _Axis(max(report.rows, 1))
+    axis = _Axis(max(report.rows, 1), report.timeline.start)
     extents = {kind: [c.extent(axis.rows) for c in report.cases(kind)] for kind in COLOURS}
-    return (
-        fill(
-            "chart.svg",
-            report=report,
-            width=_WIDTH,
-            axis=axis,
-            extents=extents,
-            is_crowded=len(report.cases("drift", "poisoning")) > _MOST_BANDS,
-            labels=_labels(report, axis),
-            signals=report.timeline.signals(),
-            colours=COLOURS,
-            spelt=_SPELT,
-            rrbm_dd=RRBM_DD,
-        )
-        .decode()
-        .strip()
+    is_crowded = len(report.cases("drift", "poisoning")) > _MOST_BANDS
+    svg = fill(
+        "chart.svg",
+        report=report,
+        width=_WIDTH,
+        axis=axis,
+        extents=extents,
+        is_crowded=is_crowded,
+        labels={} if is_crowded else _labels(report, axis),
+        signals=report.timeline.signals(),
+        colours=COLOURS,
+        spelt=_SPELT,
+        rrbm_dd=RRBM_DD,
     )
+    return svg.decode().strip()
 
 
 class _Axis(NamedTuple):
     """Records across the width. No path has more parts than there are pixels or points."""
 
     rows: int
+    start: int = 0
 
     def x(self, positions: ArrayLike) -> NDArray[np.float64]:
-        return np.round(np.asarray(positions) * (_WIDTH / self.rows), 1)
+        shown = np.maximum(np.asarray(positions) - self.start, 0)
+        return np.asarray(np.round(shown * (_WIDTH / (self.rows - self.start)), 1))
 
     def ticks(self) -> list[int]:
-        return sorted({int(tick) for tick in _round_values(0, self.rows, 8)})
+        return sorted({int(tick) for tick in _round_values(self.start, self.rows, 8)})
 
     def marks(self, positions: ArrayLike) -> str:
         """A path of upright strokes, one unit high."""

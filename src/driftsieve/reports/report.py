@@ -12,6 +12,7 @@ from driftsieve.reports.timeline import Case, Timeline
 
 _JUDGED_ROWS_NEEDED = 1000
 """Fewer than these after the warm-up are too few for a verdict on a campaign."""
+_MOST_NAMES, _LONGEST_NAME = 20, 100
 
 
 class Injection(NamedTuple):
@@ -84,4 +85,6 @@ def counted(count: int, noun: str) -> str:
 
 def quoted(names: Sequence[str]) -> str:
     """In quotes, so that a source called 4 is not read as four sources."""
-    return ", ".join(f'"{name}"' for name in names)
+    shown = (n if len(n) <= _LONGEST_NAME else f"{n[:_LONGEST_NAME]}…" for n in names[:_MOST_NAMES])
+    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(f'"{name}"' for name in shown) + more

@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -51,6 +52,8 @@ class Timeline:
     ) -> None:
         self.on_errors, self.on_epsilon = on_errors, on_epsilon
         """The names of the detectors."""
+        self.start = 0
+        """The first position that is shown. Set it before any readings are added."""
         self.cases: list[Case] = []
         self.alarms: dict[str, array[int]] = defaultdict(lambda: array("q"))
         self.epsilon_alarms: dict[str, array[int]] = defaultdict(lambda: array("q"))
@@ -80,15 +83,16 @@ class Timeline:
     def add_readings(self, readings: Sequence[Reading]) -> None:
         if not readings:
             return
-        while readings[-1].position >= _BINS * self._bin_rows:
+        while readings[-1].position - self.start >= _BINS * self._bin_rows:
             self._bin_rows *= 2
             for table in (self._sums, self._counts):
                 table[: _BINS // 2] = table[0::2] + table[1::2]
                 table[_BINS // 2 :] = 0
-        values = np.array(readings)
-        bins = values[:, 0].astype(np.int64) // self._bin_rows
-        np.add.at(self._sums, bins, np.nan_to_num(values))
-        np.add.at(self._counts, bins, ~np.isnan(values))
+        values = np.fromiter(chain.from_iterable(readings), float).reshape(len(readings), -1)
+        bins = (values[:, 0].astype(np.int64) - self.start) // self._bin_rows
+        is_known = ~np.isnan(values)
+        np.add.at(self._sums, bins, np.where(is_known, values, 0))
+        np.add.at(self._counts, bins, is_known.astype(float))
 
     def add_epsilon(self, positions: ArrayLike, values: ArrayLike) -> None:
         points = np.column_stack([positions, values])
