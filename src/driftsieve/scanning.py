@@ -1,25 +1,31 @@
 """Drives a Monitor over a file."""
 
+from collections import deque
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import TYPE_CHECKING, BinaryIO
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from driftsieve.errors import InputError
 from driftsieve.monitor.core import Monitor
 from driftsieve.monitor.events import Event
 from driftsieve.monitor.intake import NO_LABEL, TOO_MANY_CLASSES
-from driftsieve.monitor.output import Output, Route
+from driftsieve.monitor.output import Output, Rejected, Route
+from driftsieve.monitor.settings import MonitorSettings
 from driftsieve.reports.outputs import Audience
 from driftsieve.reports.report import counted
-from driftsieve.streams.batch import Batch, concat
-from driftsieve.streams.cells import read_classes
-from driftsieve.streams.encoding import UNKNOWN, ClassEncoder
+from driftsieve.streams.batch import Batch
 from driftsieve.streams.files import FileStream
-from driftsieve.streams.writers import RowWriter
+from driftsieve.streams.input_file import on_disk, without_gz
+from driftsieve.streams.paths import Choice
+from driftsieve.streams.reading import FileRows
 
 if TYPE_CHECKING:
     from driftsieve.verifier_workers.meter import EpsilonMeter
@@ -27,37 +33,60 @@ if TYPE_CHECKING:
 EVENT_COLUMN = "driftsieve_event"
 
 
+class _Held(NamedTuple):
+    batch: FileRows
+    rows: NDArray[np.intp]
+    """Those that have a position and no route yet."""
+
+
 class RoutedFiles:
-    """Holds rows as they were spelt until their routes come, then writes them out."""
+    """Holds the rows of a file until their routes come, then writes them out."""
 
-    def __init__(self, columns: list[str], clean: BinaryIO | None, quarantine: BinaryIO | None):
+    def __init__(
+        self,
+        stream: FileStream,
+        settings: MonitorSettings,
+        paths: tuple[Path | None, Path | None],
+        resources: ExitStack,
+    ) -> None:
+        """`paths` are those of the clean rows and of the quarantine."""
         self._event_column = EVENT_COLUMN
-        while self._event_column in columns:
+        while self._event_column in stream.columns:
             self._event_column += "_"
-        self._clean = RowWriter(clean, columns) if clean else None
-        with_event = [*columns, self._event_column]
-        self._quarantine = RowWriter(quarantine, with_event) if quarantine else None
-        self._held: list[Batch] = []
+        self._clean = self._quarantine = None
+        self._held: deque[_Held] = deque()
+        if any(paths):
+            # A scan that writes no rows need not load the writers.
+            from driftsieve.streams.row_files import Parts, row_file
 
-    def hold(self, batch: Batch) -> None:
+            parts = Parts(settings.label, [*filter(None, [settings.model_version])])
+            self._clean, self._quarantine = (
+                resources.enter_context(row_file(path, stream.reader, each)) if path else None
+                for path, each in zip(
+                    paths, (parts, parts._replace(added=[self._event_column])), strict=True
+                )
+            )
+
+    def hold(self, batch: Batch, rejected: Sequence[Rejected]) -> None:
         if self._clean or self._quarantine:
-            self._held.append(batch)
+            self._held.append(_Held(cast(FileRows, batch), _usable_rows(batch, rejected)))
 
     def write(self, routes: list[Route]) -> None:
         if not (self._held and routes):
             return
-        held = concat(self._held)
-        lengths = [route.stop - route.start for route in routes]
-        self._held = [held.slice(sum(lengths))]
-        route_of_row = np.repeat(np.arange(len(routes)), lengths)
-        is_clean = np.array([route.event_id is None for route in routes])[route_of_row]
-        if self._clean:
-            self._clean.write(held.take(np.flatnonzero(is_clean)))
-        if self._quarantine and len(rows := np.flatnonzero(~is_clean)):
-            ids = pa.array([route.event_id for route in routes]).take(route_of_row[rows])
-            self._quarantine.write(
-                Batch({**held.take(rows).columns, self._event_column: ids}, len(rows))
-            )
+        ids = pa.array([route.event_id for route in routes], pa.string())
+        is_clean = np.array([route.event_id is None for route in routes])
+        ahead = np.repeat(np.arange(len(routes)), [route.stop - route.start for route in routes])
+        while len(ahead):
+            batch, rows = self._held.popleft()
+            if len(rows) > len(ahead):
+                self._held.appendleft(_Held(batch, rows[len(ahead) :]))
+            rows, route_of_row, ahead = rows[: len(ahead)], ahead[: len(rows)], ahead[len(rows) :]
+            stays = is_clean[route_of_row]
+            if self._clean:
+                self._clean.write(batch, rows[stays])
+            if self._quarantine:
+                self._quarantine.write(batch, rows[~stays], ids.take(route_of_row[~stays]))
 
 
 @dataclass
@@ -71,29 +100,29 @@ class Scan:
 
     def run(self) -> None:
         report, label = self.audience.report, self.monitor.settings.label
-        rows_read, classes = 0, ClassEncoder()
+        rows_read = 0
         for batch in self.stream:
-            output = self.monitor.update(batch)
+            position, output = self.monitor.position, self.monitor.update(batch)
             # A monitor merges rare labels, so it would take a column of prices for one class.
-            is_surplus = classes.encode(read_classes(batch.column(label))) == UNKNOWN
-            is_surplus[[row for row, reason in output.rejected if reason != NO_LABEL]] = True
-            if is_surplus.any():
+            if (surplus := self.monitor.surplus_label_at) is not None:
+                unlabelled = [each for each in output.rejected if each.reason == NO_LABEL]
+                row = rows_read + _usable_rows(batch, unlabelled)[surplus - position]
                 raise InputError(
-                    f"{self.stream.path}, record {rows_read + is_surplus.argmax() + 1:,}: "
-                    f"{TOO_MANY_CLASSES}; is {label!r} really a column of classes?"
+                    f"{self.stream.path}, record {row + 1:,}: {TOO_MANY_CLASSES}; is {label!r} "
+                    "really a column of classes?"
                 )
             rows_read += len(batch)
-            if output.rejected:
-                rejected = [each.row for each in output.rejected]
-                batch = batch.take(np.delete(np.arange(len(batch)), rejected))
-            self.files.hold(batch)
+            self.files.hold(batch, output.rejected)
             self._deliver(output, at_end=False)
             self.audience.terminal.advance(rows_read, self.stream.fraction_read)
         self._deliver(self.monitor.finish(), at_end=True)
 
         report.rows = self.monitor.position
+        if not rows_read:
+            raise InputError(f"{self.stream.path}: there are no records, so nothing can be judged")
         if not report.rows:
             raise InputError(f"{self.stream.path}: no record has a label in the column {label!r}")
+        report.notes += self.stream.notes
         if skipped := rows_read - report.rows:
             report.notes.append(
                 f"Skipped {counted(skipped, 'record')} with no label. Positions do not count "
@@ -117,6 +146,42 @@ class Scan:
         timeline.add_epsilon(measured.positions, measured.values)
         timeline.network_changes += measured.restarts
         return measured.events
+
+
+def choice_of(settings: MonitorSettings) -> Choice:
+    """What `open_stream` must know to read a file for this monitor."""
+    named = tuple(name for name in settings.non_features if name not in settings.ignore)
+    return Choice(named, ignore=settings.ignore)
+
+
+def name_of(path: Path) -> str:
+    """What the monitor of a file is called."""
+    return without_gz(on_disk(path)).stem.encode(errors="replace").decode()
+
+
+def fitted(settings: MonitorSettings, stream: FileStream) -> MonitorSettings:
+    """The settings for a monitor of this stream, which must have the columns that they name."""
+    settings = ignoring_below(settings, stream.columns)
+    stream.require(*settings.non_features, *settings.keep_features)
+    if set(stream.columns) <= set(settings.non_features):
+        raise InputError(f"{stream.path}: no column is left to be a feature")
+    return settings
+
+
+def ignoring_below(settings: MonitorSettings, columns: Sequence[str]) -> MonitorSettings:
+    """As on a topic, an ignored path covers the columns below it. Any other name stays as it is."""
+    keeps = choice_of(settings).keeps
+    covered = [name for name in columns if not keeps(name)]
+    others = [
+        path
+        for path in settings.ignore
+        if path not in covered and not any(name.startswith(f"{path}.") for name in columns)
+    ]
+    return msgspec.structs.replace(settings, ignore=(*covered, *others))
+
+
+def _usable_rows(batch: Batch, rejected: Sequence[Rejected]) -> NDArray[np.intp]:
+    return np.delete(np.arange(len(batch)), [each.row for each in rejected])
 
 
 def new_meter(monitor: Monitor, budget: int) -> "EpsilonMeter":

@@ -11,8 +11,8 @@ from support.commands import succeed
 from support.streams import attacked, eventful, read_events, real_file, watch, write_csv
 
 from driftsieve import Monitor
-from driftsieve.cli.scan import _ignoring_below
 from driftsieve.monitor.settings import MonitorSettings
+from driftsieve.scanning import ignoring_below
 from driftsieve.streams.batch import Batch
 
 
@@ -161,5 +161,5 @@ def test_the_users_networks_and_chosen_detectors(tmp_path):
 def test_an_ignored_path_covers_the_columns_below_it():
     columns = ["card.number", "card.home.city", "cards", "y.fraud", "y.by", "id"]
     settings = MonitorSettings(label="y.fraud", ignore=("card", "y", "id", "typo"))
-    ignored = _ignoring_below(settings, columns).ignore
+    ignored = ignoring_below(settings, columns).ignore
     assert ignored == ("card.number", "card.home.city", "y.by", "id", "typo")

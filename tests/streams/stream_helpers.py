@@ -62,13 +62,10 @@ def saved(path, content):
     return path
 
 
-def read_table(path, block=text_file.BLOCK_CHARACTERS, **options):
-    """The names and then the rows, read in blocks of about `block` characters."""
+def read_table(path, block=text_file.BLOCK_BYTES, **options):
+    """The names and then the rows, read in blocks of about `block` bytes."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text_file, "BLOCK_CHARACTERS", block)
-        if block < 1000:
-            # The lines that were sampled all join the first block.
-            patch.setattr("driftsieve.streams.csv_header._SAMPLED_LINES", 1)
+        patch.setattr(text_file, "BLOCK_BYTES", block)
         with open_stream(path, **options) as stream:
             return [stream.columns, *rows_of(stream)]
 

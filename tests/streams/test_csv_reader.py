@@ -11,7 +11,7 @@ from support.streams import real_file
 from driftsieve.errors import InputError
 from driftsieve.streams.batch import MAX_COLUMNS
 from driftsieve.streams.files import open_stream
-from driftsieve.streams.text_file import MAX_ROW_CHARACTERS
+from driftsieve.streams.text_file import MAX_ROW_BYTES
 
 CLEAN = "amount,city,fraud\n12.5,Zürich,0\n-0.25,Delft,1\n"
 TABLE = [["amount", "city", "fraud"], ["12.5", "Zürich", "0"], ["-0.25", "Delft", "1"]]
@@ -57,7 +57,7 @@ BROKEN = {
     "utf-16": (CLEAN.encode("utf-16"), ", line 1: not utf-8 text"),
     "gzip": (gzip.compress(CLEAN.encode(), mtime=0), ", line 1: not utf-8 text"),
     "wide": (",".join(f"x{i}" for i in range(MAX_COLUMNS + 1)), ", line 1: 2,001 columns"),
-    "huge line": (MANY + "1," + "x" * 2 * MAX_ROW_CHARACTERS, ", line 102: the line is longer"),
+    "huge line": (MANY + "1," + "x" * 2 * MAX_ROW_BYTES, ", line 102: the line is longer"),
 }
 BLOCKS = pytest.mark.parametrize("block", [1, 1 << 20])
 

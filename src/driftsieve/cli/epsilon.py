@@ -7,9 +7,8 @@ from typing import Any
 
 import click
 
-from driftsieve.cli.options import OUTPUT_FILE, file_options
+from driftsieve.cli.options import INPUT_FILE, OUTPUT_FILE, file_options
 
-_INPUT_FILE = click.Path(readable=False, path_type=Path)
 _STANDARD_OUTPUT = Path("/dev/stdout")
 # Few enough on a CPU for the progress bar to move, and enough to fill a GPU.
 _BATCH_ROWS = {"cpu": 4096, "cuda": 65_536}
@@ -17,12 +16,12 @@ _BATCH_CELLS = 2**22
 
 
 @click.command("epsilon")
-@click.argument("network", type=_INPUT_FILE)
-@click.argument("points", type=_INPUT_FILE)
+@click.argument("network", type=INPUT_FILE)
+@click.argument("points", type=INPUT_FILE)
 @click.option(
     "--ranges",
     "ranges_file",
-    type=_INPUT_FILE,
+    type=INPUT_FILE,
     help="CSV with the header feature,low,high and a row for each input, in the network's order. "
     "Without it, the columns are taken in order and must be in [0, 1].",
 )
@@ -63,8 +62,8 @@ def command(
 ) -> None:
     """Measure how far each point is from a network's decision boundary.
 
-    NETWORK is an ONNX file, and POINTS a CSV or ARFF file. Each point gets its predicted class,
-    epsilon*, a bracket, and a witness: a nearby input that gets another class.
+    NETWORK is an ONNX file, and POINTS a table, or - for standard input. Each point gets its
+    predicted class, epsilon*, a bracket, and a witness: a nearby input that gets another class.
     """
     from driftsieve.networks.onnx_file import read_onnx_graph
     from driftsieve.networks.points_file import PointReader, input_columns
@@ -75,7 +74,7 @@ def command(
     from driftsieve.streams.files import open_stream
     from driftsieve.streams.writers import atomic_output
 
-    output = _STANDARD_OUTPUT if output in (None, Path("-")) else output
+    output = output or _STANDARD_OUTPUT
     weights = Path(f"{network}.data")
     given = {"NETWORK": network, "its weights": weights, "POINTS": points, "--ranges": ranges_file}
     for role, path in given.items():
@@ -88,7 +87,7 @@ def command(
 
     with ExitStack() as stack:
         stream = stack.enter_context(open_stream(points, **reading))
-        if ranges and (reading["header"] or set(ranges.names).intersection(stream.columns)):
+        if ranges and (stream.reader.has_header or set(ranges.names).intersection(stream.columns)):
             names = ranges.names
         columns = input_columns(stream, graph.inputs, names, (*ignore, *keep))
         if clash := set(ignore).intersection(columns):
@@ -115,4 +114,6 @@ def command(
             result = verifier.measure(rows, witnesses=True)
             table.add(batch, verifier.predict(rows), result)
             terminal.advance(reader.rows, stream.fraction_read)
+    for note in stream.notes:
+        terminal.say(f"Note: {note}", "yellow")
     terminal.say(table.summary(reader.outside))

@@ -27,12 +27,37 @@ class FiniteRange(click.FloatRange):
         return number
 
 
-OUTPUT_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
+class _File(click.Path):
+    """`-` becomes the path of a standard stream, so that checks see a file redirected to it."""
+
+    def __init__(self, standard: str, *, dir_okay: bool) -> None:
+        super().__init__(dir_okay=dir_okay, readable=False, path_type=Path)
+        self._standard = standard
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(self._standard if value == "-" else value, param, ctx)
+
+
+INPUT_FILE = _File("/dev/stdin", dir_okay=True)
+OUTPUT_FILE = _File("/dev/stdout", dir_okay=False)
 
 _FILE_OPTIONS = (
     click.option("--delimiter", metavar="CHARACTER", help="Of a CSV file, if not the plain one."),
     click.option(
-        "--header/--no-header", default=True, help="Without one, columns are named c1, c2, ..."
+        "--header/--no-header",
+        default=None,
+        help="Without one, columns are named c1, c2, ... By default the first rows decide.",
+    ),
+    click.option(
+        "--skip-lines",
+        type=click.IntRange(min=0),
+        metavar="N",
+        help="Lines above the header, if a title is not recognised.",
+    ),
+    click.option(
+        "--decimal",
+        type=click.Choice(["point", "comma"]),
+        help="What comes before decimals, if the numbers do not show it.",
     ),
     click.option("--encoding", default="utf-8", help="The file's text encoding."),
 )
@@ -89,6 +114,13 @@ _MONITOR_OPTIONS = (
     click.option("--id", metavar="COLUMN", help="The record's id, which is no feature."),
     click.option("--time", metavar="COLUMN", help="The record's time, which is no feature."),
     click.option("--ignore", metavar="COLUMN", multiple=True, help="Not a feature. Repeatable."),
+    click.option(
+        "--keep-feature",
+        "keep_features",
+        metavar="COLUMN",
+        multiple=True,
+        help="A feature, though it looks like an id or a time. Repeatable.",
+    ),
     click.option(
         "--warm-up",
         default=_DEFAULTS.warm_up,
@@ -179,6 +211,12 @@ budget_option = click.option(
 def file_options(command: Command) -> Command:
     """Add the keywords of `open_stream`."""
     return _add(_FILE_OPTIONS, command)
+
+
+def reading_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Take those of `file_options` out of a command's options."""
+    names = ("delimiter", "header", "encoding", "skip_lines", "decimal")
+    return {name: options.pop(name) for name in names}
 
 
 def network_options(command: Command) -> Command:

@@ -8,8 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from driftsieve.cli.options import FiniteRange, file_options, is_given, kafka_options, read_settings
-from driftsieve.errors import InputError
+from driftsieve.cli.options import (
+    FiniteRange,
+    file_options,
+    is_given,
+    kafka_options,
+    read_settings,
+    reading_options,
+)
+from driftsieve.errors import InputError, printable
 
 if TYPE_CHECKING:
     from driftsieve.streams.attacks import Attack
@@ -50,8 +57,9 @@ def _open(stream: str, options: dict[str, Any], stack: ExitStack) -> tuple[Any, 
         refuse(("rows", *_GENERATOR_OPTIONS), "generators, not files")
         if options["attacks"] and label is None:
             raise click.UsageError("An attack on a file needs --label.")
-        reading = {name: options[name] for name in ("delimiter", "header", "encoding")}
-        file = stack.enter_context(open_stream(Path(stream), **reading))
+        file = stack.enter_context(open_stream(stream, **reading_options(options)))
+        for note in file.notes:
+            click.echo(f"Note: {printable(note)}", err=True)
         file.require(*filter(None, [label, options["model_version"], *options["keep"]]))
         return file, label or ""
     if label not in (None, LABEL):
@@ -125,9 +133,9 @@ def _open(stream: str, options: dict[str, Any], stack: ExitStack) -> tuple[Any, 
 def command(stream: str, **options: Any) -> None:
     """Write a file, a generator or a benchmark to a topic, with or without attacks.
 
-    STREAM is a CSV or ARFF file; a generator: sea, hyperplane, led, rbf or tree; or a benchmark
-    of the RRBM-DD paper: HYP_I, LED_S, RBF_G, RBF_S, SEA_G, TRE_S, ecbdl14, higgs, IntelLab, iot,
-    kddcup or susy.
+    STREAM is a file, or - for standard input; a generator: sea, hyperplane, led, rbf or tree; or a
+    benchmark of the RRBM-DD paper: HYP_I, LED_S, RBF_G, RBF_S, SEA_G, TRE_S, ecbdl14, higgs,
+    IntelLab, iot, kddcup or susy.
     """
     from driftsieve.producers.replay import replay
     from driftsieve.reports.terminal import Terminal

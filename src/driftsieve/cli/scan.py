@@ -1,28 +1,25 @@
 """`driftsieve scan`."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from driftsieve.cli.options import (
+    INPUT_FILE,
     OUTPUT_FILE,
     budget_option,
     file_options,
     monitor_options,
     monitor_settings,
     network_options,
+    reading_options,
 )
-from driftsieve.errors import InputError
-
-if TYPE_CHECKING:
-    from driftsieve.monitor.settings import MonitorSettings
 
 
 @click.command("scan")
-@click.argument("file", type=click.Path(readable=False, path_type=Path))
+@click.argument("file", type=INPUT_FILE)
 @monitor_options
 @click.option(
     "--network",
@@ -35,8 +32,8 @@ if TYPE_CHECKING:
 @budget_option
 @click.option("--events", type=OUTPUT_FILE, help="JSON Lines. By default NAME-events.jsonl.")
 @click.option("--report", type=OUTPUT_FILE, help="HTML. By default NAME-report.html.")
-@click.option("--clean", type=OUTPUT_FILE, help="Write the rows to train on, as CSV.")
-@click.option("--quarantine", type=OUTPUT_FILE, help="Write the other rows, as CSV.")
+@click.option("--clean", type=OUTPUT_FILE, help="The rows to train on: .csv, .jsonl, .parquet...")
+@click.option("--quarantine", type=OUTPUT_FILE, help="The other rows, likewise.")
 @file_options
 def command(
     file: Path,
@@ -48,35 +45,28 @@ def command(
     report: Path | None,
     clean: Path | None,
     quarantine: Path | None,
-    delimiter: str | None,
-    header: bool,
-    encoding: str,
-    **monitor: Any,
+    **options: Any,
 ) -> None:
-    """Look for drift and poisoning in a CSV or ARFF file. No broker is needed."""
-    settings = monitor_settings(**monitor, epsilon_of="user" if networks else "built-in")
+    """Look for drift and poisoning in a file. No broker is needed.
+
+    FILE is CSV, ARFF, JSON Lines or Parquet, or - for standard input.
+    """
+    reading = reading_options(options)
+    settings = monitor_settings(**options, epsilon_of="user" if networks else "built-in")
     if bool(networks) != bool(ranges) or (classes and not networks):
         raise click.UsageError("--network and --ranges go together, and --class needs both.")
 
+    from driftsieve.monitor.core import Monitor
+    from driftsieve.monitor.user_network import UserNetwork
+    from driftsieve.reports.outputs import audience, check_distinct
+    from driftsieve.reports.report import Report
+    from driftsieve.scanning import RoutedFiles, Scan, choice_of, fitted, name_of, new_meter
     from driftsieve.streams.files import open_stream
 
     with ExitStack() as stack:
-        stream = open_stream(file, delimiter=delimiter, header=header, encoding=encoding)
-        settings = _ignoring_below(settings, stack.enter_context(stream).columns)
-        stream.require(*settings.non_features)
-        if set(stream.columns) <= set(settings.non_features):
-            raise InputError(f"{file}: no column is left to be a feature")
-
-        from driftsieve.monitor.core import Monitor
-        from driftsieve.monitor.user_network import UserNetwork
-        from driftsieve.reports.outputs import audience, check_distinct
-        from driftsieve.reports.report import Report
-        from driftsieve.scanning import RoutedFiles, Scan, new_meter
-        from driftsieve.streams.writers import atomic_output
-
+        stream = stack.enter_context(open_stream(file, choice=choice_of(settings), **reading))
+        settings, name = fitted(settings, stream), name_of(file)
         versions = _by_version(networks, has_versions=settings.model_version is not None)
-        name = (file.with_suffix("") if file.suffix.lower() == ".gz" else file).stem
-        name = name.encode(errors="replace").decode()
         events = events or Path(f"{name}-events.jsonl")
         report = report or Path(f"{name}-report.html")
         outputs = {"--events": events, "--report": report, "--clean": clean}
@@ -95,26 +85,8 @@ def command(
         told = stack.enter_context(
             audience(f"Scanning {file.name}", findings, events, report, (clean, quarantine))
         )
-        routed = (stack.enter_context(atomic_output(p)) if p else None for p in (clean, quarantine))
-        files = RoutedFiles(stream.columns, *routed)
+        files = RoutedFiles(stream, settings, (clean, quarantine), stack)
         Scan(stream, watcher, files, told, epsilon_budget, meter).run()
-
-
-def _ignoring_below(settings: "MonitorSettings", columns: Sequence[str]) -> "MonitorSettings":
-    """As on a topic, an ignored path covers the columns below it. Any other name stays as it is."""
-    from msgspec.structs import replace
-
-    from driftsieve.streams.paths import Choice
-
-    named = tuple(name for name in settings.non_features if name not in settings.ignore)
-    keeps = Choice(named, ignore=settings.ignore).keeps
-    covered = [name for name in columns if not keeps(name)]
-    others = [
-        path
-        for path in settings.ignore
-        if path not in covered and not any(name.startswith(f"{path}.") for name in columns)
-    ]
-    return replace(settings, ignore=(*covered, *others))
 
 
 def _by_version(networks: tuple[str, ...], *, has_versions: bool) -> dict[str | None, Path]:

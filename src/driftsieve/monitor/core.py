@@ -97,6 +97,11 @@ class Monitor:
         return self._state.intake.waiting.start
 
     @property
+    def surplus_label_at(self) -> int | None:
+        """The position at which the labels, rare ones included, became too many to be classes."""
+        return self._state.intake.vetting.surplus_label_at
+
+    @property
     def label_noise(self) -> float | None:
         """The estimated share of random labels in the last few thousand records, once warmed up."""
         return self._state.engine.label_noise if self._state.engine else None

@@ -26,7 +26,6 @@ from driftsieve.streams.cells import (
 from driftsieve.streams.encoding import (
     LONGEST_TEXT,
     MAX_CLASSES,
-    UNKNOWN,
     ClassEncoder,
     FeatureEncoder,
 )
@@ -80,7 +79,8 @@ class Rows:
     def followed_by(self, later: "Rows") -> "Rows":
         if not len(self):
             return later
-        values = np.full((len(self) + len(later), later.values.shape[1]), np.nan)
+        values = np.empty((len(self) + len(later), later.values.shape[1]))
+        values[: len(self), self.values.shape[1] :] = np.nan
         values[: len(self), : self.values.shape[1]] = self.values
         values[len(self) :] = later.values
         return Rows(
@@ -117,7 +117,7 @@ class Intake:
             yield [Rejected(row, NO_LABEL) for row in rows[is_missing].tolist()]
             rows = rows[~is_missing]
             batch, labels = batch.take(rows), labels.take(rows)
-        others = set(settings.non_features)
+        others = {*settings.non_features, *self.vetting.set_aside}
         cells = {
             name: read_cells(each) for name, each in batch.columns.items() if name not in others
         }
@@ -130,10 +130,12 @@ class Intake:
                 if newcomers is None:
                     newcomers = self._rows_with_newcomers(cells, labels)
                 stop = newcomers[bisect_left(newcomers, start)]
+                if self.position < settings.warm_up:
+                    stop = min(stop, start + settings.warm_up - self.position)
             if admits := stop == start:
                 stop = min(start + BLOCK_ROWS - self.position % BLOCK_ROWS, len(batch))
             stretch = slice(start, stop)
-            classes = self.classes.encode(labels.take(stretch))
+            classes = self._classes(labels.take(stretch), admits=admits)
             usable = np.flatnonzero(classes >= 0)
             chosen: slice | NDArray[np.intp]
             if len(usable) < len(classes):
@@ -152,6 +154,16 @@ class Intake:
                 if self._sizes != before:
                     self.vetting.vetted = self.vetting.vetted or before
                 if self._vet(settings.warm_up):
+                    newcomers = None
+                if self.position == settings.warm_up:
+                    self._keep(
+                        self.vetting.vet_fields(
+                            self.features, self.waiting.values, settings.keep_features
+                        )
+                    )
+                    cells = {
+                        name: cells[name] for name in cells if name not in self.vetting.set_aside
+                    }
                     newcomers = None
                 yield []
             start = stop
@@ -179,8 +191,8 @@ class Intake:
     def _rows_with_newcomers(self, cells: dict[str, Cells], labels: Texts) -> list[int]:
         """And last, the number of rows."""
         found = self.features.newcomers(cells, len(labels.codes))
-        if len(self.classes.numbers) < MAX_CLASSES:
-            found |= self.classes.look_up(labels) == UNKNOWN
+        if len(self.classes.numbers) < MAX_CLASSES or self.vetting.surplus_label_at is None:
+            found |= self.classes.newcomers(labels)
         return [*np.flatnonzero(found).tolist(), len(found)]
 
     def _append(self, rows: Rows, parts: Batch, settings: MonitorSettings) -> None:
@@ -208,13 +220,25 @@ class Intake:
         is_warm_up = self.position <= warm_up
         recent = slice(0 if is_warm_up else -BLOCK_ROWS, None)
         stays = vetting.vet_inputs(self.features, vetted[0], waiting.values[recent], is_warm_up)
-        if not stays.all():
-            self.features.keep(stays)
-            waiting.values = np.ascontiguousarray(waiting.values[:, stays])
+        self._keep(stays)
         names = vetting.vet_classes(self.classes, vetted[1], waiting.labels[recent])
         waiting.labels = self.classes.rename(names)[waiting.labels]
         vetting.vetted = None
         return self._sizes != vetted
+
+    def _keep(self, stays: NDArray[np.bool_]) -> None:
+        if not stays.all():
+            self.features.keep(stays)
+            self.waiting.values = np.ascontiguousarray(self.waiting.values[:, stays])
+
+    def _classes(self, labels: Texts, *, admits: bool) -> NDArray[np.int64]:
+        """The class of each row of a stretch."""
+        if not admits:
+            return self.classes.look_up(labels)
+        unknown, classes = self.classes.unknown(labels), self.classes.encode(labels)
+        for name, row in unknown.items():
+            self.vetting.count_label(name, self.position + row, has_class=classes[row] >= 0)
+        return classes
 
     def _errors(self, predictions: Texts, labels: NDArray[np.int64]) -> NDArray[np.float64]:
         wrong = self.classes.look_up(predictions) != labels

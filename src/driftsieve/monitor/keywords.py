@@ -23,6 +23,7 @@ class Keywords(TypedDict, total=False):
     id: str | int | None
     time: str | int | None
     ignore: Iterable[str | int]
+    keep_features: Iterable[str | int]
     warm_up: int
     longest_burst: int
     false_verdicts_per_million: float

@@ -40,6 +40,8 @@ class MonitorSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
     id: str | None = None
     time: str | None = None
     ignore: tuple[str, ...] = ()
+    keep_features: tuple[str, ...] = ()
+    """Fields that stay features, though the warm-up shows them to look like ids or times."""
     warm_up: int = 2000
     """Records that are trusted, to learn the stream from, before any is judged."""
     longest_burst: int = 400
@@ -76,7 +78,7 @@ class MonitorSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
         self._check_detectors("epsilon_detectors", "epsilon")
         named = self.non_features
         for field in named:
-            if named.count(field) > 1:
+            if named.count(field) > 1 or field in self.keep_features:
                 raise InputError(f"the field {field!r} is given more than one part to play")
 
     def _check_detectors(self, name: str, signal: Literal["errors", "epsilon"]) -> None:
@@ -105,7 +107,8 @@ class MonitorSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
     def changes_in(self, other: "MonitorSettings") -> list[str]:
         """The differences that would give other verdicts."""
         before, after = (
-            msgspec.structs.asdict(settings) | {"ignore": sorted(set(settings.ignore))}
+            msgspec.structs.asdict(settings)
+            | {name: sorted(set(getattr(settings, name))) for name in ("ignore", "keep_features")}
             for settings in (self, other)
         )
         return [

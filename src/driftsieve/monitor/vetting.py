@@ -6,12 +6,14 @@ or of the warm-up, it is kept if it has come often enough or on trust, and is ot
 
 import zlib
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from driftsieve.streams.encoding import LONGEST_TEXT, ClassEncoder, FeatureEncoder
+from driftsieve.monitor.identifiers import Role, role_of
+from driftsieve.streams.encoding import LONGEST_TEXT, MAX_CLASSES, ClassEncoder, FeatureEncoder
 
 RARE_CLASS = "(Rare)"
 """Stands for all classes that were taken out. No label is spelt so: those are in lower case."""
@@ -24,6 +26,8 @@ _CLASS_PROOF_ROWS = 5
 _COUNTED_ROWS_A_BLOCK = 4
 """So that after the warm-up a field must last longer than a burst, however dense that is."""
 _MOST_CANDIDATES = 4000
+_MOST_NAMED = 20
+_ROLES = {"id": "an id or a counter", "time": "a date or a time"}
 
 
 @dataclass
@@ -34,7 +38,7 @@ class _Probation:
     """By the checksum of a candidate's name, with the one seen longest ago first."""
 
     def proves(self, name: str, rows: int, needed: int) -> bool:
-        key = zlib.crc32(name.encode(errors="surrogatepass"))
+        key = _checksum(name)
         if (rows := rows + self.rows.pop(key, 0)) < needed:
             self.rows[key] = rows
             if len(self.rows) > _MOST_CANDIDATES:
@@ -57,6 +61,31 @@ class Vetting:
     classes: _Probation = field(default_factory=_Probation)
     doubted_texts: list[str] = field(default_factory=list)
     """The fields whose categories were all taken on trust. Those of the others need none."""
+    set_aside: dict[str, Role] = field(default_factory=dict)
+    """The fields that the warm-up showed to be ids or times."""
+    labels: list[int] = field(default_factory=list)
+    """The checksums of all labels so far, those that were taken out too, up to `MAX_CLASSES`."""
+    surplus_label_at: int | None = None
+    """The position at which one more came."""
+
+    def count_label(self, name: str, position: int, *, has_class: bool) -> None:
+        """Note a label that has just been given a class, or for which there was no room."""
+        is_new = (key := _checksum(name)) not in self.labels
+        if not has_class or (is_new and len(self.labels) == MAX_CLASSES):
+            self.surplus_label_at = self.surplus_label_at or position
+        elif is_new:
+            self.labels.append(key)
+
+    def vet_fields(
+        self, encoder: FeatureEncoder, values: NDArray[np.float64], kept: Collection[str]
+    ) -> NDArray[np.bool_]:
+        """Which inputs stay when ids and times are set aside. `values` are the whole warm-up."""
+        stays = np.ones(values.shape[1], np.bool_)
+        for name, inputs in sorted(encoder.fields.items()):
+            if name not in kept and (role := role_of(name, inputs, values)):
+                self.set_aside[name] = role
+                stays[inputs.of_numbers + inputs.of_texts] = False
+        return stays
 
     def vet_inputs(
         self, encoder: FeatureEncoder, first: int, values: NDArray[np.float64], is_warm_up: bool
@@ -100,7 +129,13 @@ class Vetting:
         return names
 
     def remarks(self) -> list[str]:
-        remarks = []
+        remarks = [
+            f"{name!r} looks like {_ROLES[role]}, so it is no feature; if it is one, name it with "
+            "--keep-feature or in keep_features."
+            for name, role in list(self.set_aside.items())[:_MOST_NAMED]
+        ]
+        if (more := len(self.set_aside) - _MOST_NAMED) > 0:
+            remarks.append(f"So many more fields look like ids or times: {more:,}.")
         if self.inputs.turned_away:
             remarks.append(
                 "Some records have fields, or texts in place of numbers, that few others have; "
@@ -112,3 +147,7 @@ class Vetting:
                 f"they count as the one class {RARE_CLASS!r}."
             )
         return remarks
+
+
+def _checksum(name: str) -> int:
+    return zlib.crc32(name.encode(errors="surrogatepass"))

@@ -10,7 +10,7 @@ from driftsieve.networks.steps import Numbers
 from driftsieve.streams.batch import Batch
 from driftsieve.streams.cells import read_cells
 from driftsieve.streams.files import FileStream
-from driftsieve.streams.reading import shown
+from driftsieve.streams.reading import UNNAMED_INDEX, shown
 
 _LISTED_COLUMNS = 8
 
@@ -24,7 +24,7 @@ def input_columns(
         columns = columns_named(names, stream.columns)
         stream.require(*columns)
         return columns
-    columns = [name for name in stream.columns if name not in others]
+    columns = [name for name in stream.columns if name not in (*others, UNNAMED_INDEX)]
     if len(columns) != inputs:
         listed = [shown(name) for name in columns]
         if len(listed) > _LISTED_COLUMNS:
@@ -53,7 +53,7 @@ class PointReader:
         if np.isnan(points).any():
             row, column = np.argwhere(np.isnan(points))[0].tolist()
             name = self._columns[column]
-            cell = shown(batch.column(name)[row].as_py() or "")
+            cell = shown(str(batch.column(name)[row].as_py() or ""))
             raise self._error(row, f"{shown(name)} is {cell}, but the network needs a number")
         if self._ranges is not None:
             if fault := self._ranges.first_misfit(points):

@@ -24,7 +24,7 @@ def read_ranges(path: Path, *, encoding: str = "utf-8") -> Ranges:
                 raise InputError(f"{path}: at most {MAX_COLUMNS:,} features can have a range")
             pairs = np.column_stack([read_cells(batch.column(end)).numbers for end in (low, high)])
             for cell, pair in zip(batch.column(feature).to_pylist(), pairs, strict=True):
-                name = (cell or "").strip()
+                name = "" if cell is None else str(cell).strip()
                 if not name:
                     raise InputError(f"{path}: feature {len(ends) + 1} has no name")
                 if name in ends:

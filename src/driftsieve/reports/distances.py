@@ -72,6 +72,7 @@ class DistanceTable:
 
 def _as_text(cells: pa.Array) -> pa.Array:
     """An apostrophe before each text that a spreadsheet would run as a formula."""
+    cells = cells.cast(pa.string())
     is_text = pa.array(np.isnan(read_cells(cells).numbers))
     risky = pc.and_(is_text, pc.match_substring_regex(cells, _FORMULA))
     return pc.if_else(risky, pc.binary_join_element_wise("'", cells, ""), cells)

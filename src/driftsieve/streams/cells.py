@@ -87,7 +87,9 @@ def spells_numbers(spelt: pa.Array) -> bool:
     """Whether each cell is a number in digits, or missing."""
     for cells in (spelt[:_SAMPLED_CELLS], spelt):
         try:
-            pc.ascii_trim(cells.filter(pc.invert(pc.is_in(cells, _MISSING_WORDS))), " ").cast(_FLOAT)
+            pc.ascii_trim(cells.filter(pc.invert(pc.is_in(cells, _MISSING_WORDS))), " ").cast(
+                _FLOAT
+            )
         except pa.ArrowInvalid:
             return False
     return True

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass, field
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,8 @@ MAX_CLASSES = 1000
 LONGEST_TEXT = 200
 NO_CLASS = NO_TEXT
 UNKNOWN = -2
+
+_COPIED_INPUTS = 32
 
 
 @dataclass
@@ -60,27 +63,34 @@ class FeatureEncoder:
 
     def look_up(self, columns: dict[str, Cells], length: int) -> NDArray[np.float64]:
         """Likewise, leaving out whatever has no input yet."""
-        values = np.full((len(self.first_seen), length), np.nan)
-        for name, (numbers, texts) in columns.items():
-            inputs = self.fields.get(name, FieldInputs())
-            if inputs.number is not None:
-                values[inputs.number] = numbers
+        known = [(self.fields[name], each) for name, each in columns.items() if name in self.fields]
+        numeric = {at.number: each.numbers for at, each in known if at.number is not None}
+        values = np.empty((length, len(self.first_seen)))
+        if len(numeric) < len(self.first_seen):
+            values.fill(np.nan)
+        # A few columns at a time, so that the memory that is written to stays in the cache.
+        order = sorted(numeric)
+        for _, run in groupby(
+            enumerate(order), lambda at: (at[1] - at[0], at[0] // _COPIED_INPUTS)
+        ):
+            inputs = [number for _, number in run]
+            values[:, inputs[0] : inputs[-1] + 1] = np.array([numeric[at] for at in inputs]).T
+        for at, (_, texts) in known:
             if texts is not None:
-                other = NO_TEXT if inputs.other is None else inputs.other
-                chosen = _look_up(texts, inputs.categories, other)
+                chosen = _look_up(texts, at.categories, NO_TEXT if at.other is None else at.other)
                 rows = np.flatnonzero(chosen != NO_TEXT)
-                values[chosen[rows], rows] = 1.0
-        return np.ascontiguousarray(values.T)
+                values[rows, chosen[rows]] = 1.0
+        return values
 
     def newcomers(self, columns: dict[str, Cells], length: int) -> NDArray[np.bool_]:
         """For each row, whether it holds something that would get an input."""
         found = np.zeros(length, np.bool_)
         for name, (numbers, texts) in columns.items() if len(self.first_seen) < MAX_INPUTS else ():
-            inputs = self.fields.get(name, FieldInputs())
+            inputs = self.fields.get(name) or FieldInputs()
             if inputs.number is None:
                 found |= ~np.isnan(numbers)
             if texts is not None and inputs.other is None:
-                found |= _look_up(texts, inputs.categories, UNKNOWN) == UNKNOWN
+                found |= _are_unknown(texts, inputs.categories)
         return found
 
     def keep(self, stays: NDArray[np.bool_]) -> None:
@@ -162,6 +172,14 @@ class ClassEncoder:
             self.numbers[name] = len(self.numbers)
         return self.look_up(labels)
 
+    def newcomers(self, labels: Texts) -> NDArray[np.bool_] | bool:
+        """For each row whether its class has no number, or just False."""
+        return _are_unknown(labels, self.numbers)
+
+    def unknown(self, labels: Texts) -> dict[str, int]:
+        """The classes that have no number, each with its first row."""
+        return _first_rows(labels, self.numbers, len(labels.codes))
+
     def rename(self, names: list[str]) -> NDArray[np.int64]:
         """Give each class a new name, merging those that share one. Returns their new numbers."""
         self.numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
@@ -175,12 +193,18 @@ class ClassEncoder:
 def _look_up(texts: Texts, known: dict[str, int], unknown: int) -> NDArray[np.int64]:
     # NO_TEXT indexes the last entry, so rows without a text keep that mark.
     numbers = [known.get(text[:LONGEST_TEXT], unknown) for text in texts.values] + [NO_TEXT]
-    return np.array(numbers, np.int64)[texts.codes]
+    return np.array(numbers, np.int64).take(texts.codes)
+
+
+def _are_unknown(texts: Texts, known: dict[str, int]) -> NDArray[np.bool_] | bool:
+    if all(map(known.__contains__, texts.values)):
+        return False
+    return np.equal(_look_up(texts, known, UNKNOWN), UNKNOWN)
 
 
 def _first_rows(texts: Texts, known: dict[str, int], most: int) -> dict[str, int]:
     """The first `most` unknown texts in order of appearance, each with its first row."""
-    rows = np.flatnonzero(_look_up(texts, known, UNKNOWN) == UNKNOWN)
+    rows = np.flatnonzero(_are_unknown(texts, known))
     first: dict[str, int] = {}
     for row in rows[np.sort(np.unique(texts.codes[rows], return_index=True)[1])].tolist():
         if len(first) == most:

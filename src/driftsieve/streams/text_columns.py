@@ -81,7 +81,9 @@ def split_block(
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=types, use_threads=False, block_size=len(data) + 1),
+            pyarrow.csv.ReadOptions(
+                column_names=types, use_threads=False, block_size=len(data) + 1
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter, quote_char=has_quotes and quote, ignore_empty_lines=False
             ),

@@ -17,9 +17,9 @@ from driftsieve.errors import DriftsieveError
 from driftsieve.streams.batch import Batch
 
 # The reader drops a leading space and a byte order mark, and weighs the other delimiters.
-_NEEDS_QUOTES = '[,"\r\n]|^ '
+_NEEDS_QUOTES = '["\r\n]|^ '
 _NAME_NEEDS_QUOTES = '[,"\r\n;\t|]|^[ \ufeff]'
-_QUOTE_MARKS = (b",", b'"', b"\r", b"\n", b" ")
+_QUOTE_MARKS = (b'"', b"\r", b"\n", b" ")
 _DESCRIPTOR_FOLDERS = ("/dev/fd", "/proc/self/fd")
 _STANDARD_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
 
@@ -63,18 +63,34 @@ class RowWriter:
     b'id,city\\n007,"Delft, NL"\\n'
     """
 
-    def __init__(self, file: BinaryIO, columns: Sequence[str]) -> None:
-        self._file, self._columns = file, list(columns)
-        names = _quoted(pa.array(self._columns, pa.string()), _NAME_NEEDS_QUOTES)
-        file.write((",".join(names.to_pylist()) + "\n").encode())
+    def __init__(
+        self,
+        file: BinaryIO,
+        columns: Sequence[str],
+        *,
+        headings: Sequence[str] | None = None,
+        delimiter: str = ",",
+    ) -> None:
+        self._file, self._columns, self._delimiter = file, list(columns), delimiter
+        names = _quoted(pa.array(headings or self._columns, pa.string()), _NAME_NEEDS_QUOTES)
+        file.write((delimiter.join(names.to_pylist()) + "\n").encode())
+
+    @staticmethod
+    def cell(text: str) -> str:
+        """As it is written between commas."""
+        return str(_as_cells(pa.array([text]), ",")[0])
 
     def write(self, batch: Batch) -> None:
         """Append the rows. A column that the batch lacks, like a null, is left empty."""
         if not len(batch):
             return
-        cells = [_as_cells(batch.column(name)) for name in self._columns]
-        cells[-1] = pc.binary_join_element_wise(cells[-1], "\n", "")
-        self._file.write(_spellings(pc.binary_join_element_wise(*cells, ",")))
+        cells = [_as_cells(batch.column(name), self._delimiter) for name in self._columns]
+        self._file.write(as_lines(cells, self._delimiter))
+
+
+def as_lines(cells: list[pa.Array], delimiter: str) -> pa.Buffer:
+    last = pc.binary_join_element_wise(cells[-1], "\n", "")
+    return end_to_end(pc.binary_join_element_wise(*cells[:-1], last, delimiter))
 
 
 class _NamedFile(io.FileIO):
@@ -121,10 +137,12 @@ def _descriptor(path: Path) -> int | None:
     return _STANDARD_STREAMS.get(str(path))
 
 
-def _as_cells(column: pa.Array) -> pa.Array:
+def _as_cells(column: pa.Array, delimiter: str) -> pa.Array:
     spelt = column.cast(pa.string()).fill_null("")
-    spellings = _spellings(spelt).to_pybytes()
-    return _quoted(spelt, _NEEDS_QUOTES) if any(m in spellings for m in _QUOTE_MARKS) else spelt
+    spellings = end_to_end(spelt).to_pybytes()
+    if not any(mark in spellings for mark in (delimiter.encode(), *_QUOTE_MARKS)):
+        return spelt
+    return _quoted(spelt, f"{delimiter}|{_NEEDS_QUOTES}")
 
 
 def _quoted(spelt: pa.Array, pattern: str) -> pa.Array:
@@ -132,8 +150,8 @@ def _quoted(spelt: pa.Array, pattern: str) -> pa.Array:
     return pc.if_else(pc.match_substring_regex(spelt, pattern), quoted, spelt)
 
 
-def _spellings(spelt: pa.Array) -> pa.Buffer:
-    """The bytes of all the cells, end to end."""
+def end_to_end(spelt: pa.Array) -> pa.Buffer:
+    """The bytes of all the cells."""
     _, offsets, data = spelt.buffers()
     bounds = np.frombuffer(offsets, np.int32, spelt.offset + len(spelt) + 1)
     return data[int(bounds[spelt.offset]) : int(bounds[-1])]

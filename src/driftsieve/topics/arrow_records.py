@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from driftsieve.errors import InputError
-from driftsieve.streams.arrow_fields import ARROW_FAULTS, chosen_fields
+from driftsieve.streams.arrow_fields import ARROW_FAULTS, chosen_fields, take_rows
 from driftsieve.streams.batch import Batch
 from driftsieve.streams.paths import Choice
 from driftsieve.topics.formats import WRONG_SETTINGS
@@ -39,7 +38,7 @@ def arrow_parts(value: bytes, rows: Sequence[int], room: int) -> Iterator[tuple[
     table, _ = _read(value)
 
     def parts(start: int, stop: int) -> Iterator[tuple[int, int, bytes]]:
-        chosen = _take(table, rows[start:stop])
+        chosen = take_rows(table, rows[start:stop])
         if len(written := _write(chosen, None)) > room:
             written = _write(chosen, "zstd")
         if len(written) <= room or stop - start == 1:
@@ -56,7 +55,7 @@ def arrow_parts(value: bytes, rows: Sequence[int], room: int) -> Iterator[tuple[
 
 def arrow_message(value: bytes, rows: Sequence[int], columns: Mapping[str, list[Any]]) -> bytes:
     """Those rows of a message, with other values in some of its columns."""
-    table = _take(_read(value)[0], rows)
+    table = take_rows(_read(value)[0], rows)
     for name, values in columns.items():
         field = table.field(index := table.schema.get_field_index(name))
         table = table.set_column(index, field, pa.array(values, field.type))
@@ -86,13 +85,6 @@ def _read(value: bytes) -> tuple[pa.Table, int]:
     if source.tell() < len(value):
         raise InputError("the record goes on after its Arrow stream has ended")
     return pa.Table.from_batches(batches, stream.schema), size
-
-
-def _take(table: pa.Table, rows: Sequence[int]) -> pa.Table:
-    try:
-        return table.take(np.asarray(rows))
-    except pa.ArrowNotImplementedError:  # Some types can only be sliced and joined.
-        return pa.concat_tables([table.slice(row, 1) for row in rows]).combine_chunks()
 
 
 def _write(table: pa.Table, compression: str | None) -> bytes:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from driftsieve.cli.options import FiniteRange, file_options
+from driftsieve.cli.options import FiniteRange, file_options, reading_options
 from driftsieve.errors import InputError
 from driftsieve.monitor.choices import parse_choice
 
@@ -79,9 +79,6 @@ def command(
     streams: tuple[str, ...],
     label: str | None,
     ignore: tuple[str, ...],
-    delimiter: str | None,
-    header: bool,
-    encoding: str,
     detectors: tuple[str, ...],
     classifier: str | None,
     jobs: int | None,
@@ -96,7 +93,7 @@ def command(
     from driftsieve.evaluation.paper.sources import choose_sources
     from driftsieve.reports.study import Table
 
-    reading = {"delimiter": delimiter, "header": header, "encoding": encoding}
+    reading = reading_options(sizes)
     own = {"label": label, "ignore": ignore, "file_options": reading}
     given = {name: value for name, value in sizes.items() if value not in (None, ())}
     plan = Plan(

@@ -3,6 +3,7 @@
 import inspect
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from driftsieve.errors import InputError
 from driftsieve.evaluation.paper.classifiers import classifier_maker
@@ -38,7 +39,7 @@ def run_paper(plan: Plan, folder: Path | str, cores: int | None = None) -> Study
         "tuning trials": plan.tuning_trials,
         "detectors": [described(detector) for detector in plan.detectors],
         "classifier": None if plan.classifier is None else described(plan.classifier),
-        "files": {s.name: (s.label, s.ignore, s.file_options) for s in plan.sources if s.path},
+        "files": {s.name: (s.label, s.ignore, _stored(s.file_options)) for s in plan.sources if s.path},
     }
     jobs, work = plan.jobs(), partial(run_job, plan=plan)
     with open_results(folder / "results.jsonl", Outcome, settings, inputs) as results:
@@ -49,6 +50,16 @@ def run_paper(plan: Plan, folder: Path | str, cores: int | None = None) -> Study
     with atomic_output(folder / "runs.csv") as file:
         file.write(every_run(outcomes).csv())
     return report
+
+
+def _stored(file_options: dict[str, Any]) -> dict[str, Any]:
+    """Options that were not given are stored as the first release did, whose runs must resume."""
+    later = ("skip_lines", "decimal")
+    return {
+        name: value is not False if name == "header" else value
+        for name, value in file_options.items()
+        if value is not None or name not in later
+    }
 
 
 def _check(plan: Plan) -> None:
