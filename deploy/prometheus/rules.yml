@@ -6,9 +6,9 @@ groups:
   - name: driftsieve-verdicts
     rules:
       - record: monitor_type:driftsieve_last_verdict_timestamp_seconds:max15m
-        expr: max by (namespace, monitor, type) (max_over_time(driftsieve_last_verdict_timestamp_seconds[15m]))
+        expr: max by (namespace, monitor, type) (max_over_time(driftsieve_last_verdict_timestamp_seconds[15m])) > 0
       - record: monitor_type:driftsieve_last_page_timestamp_seconds:max15m
-        expr: max by (namespace, monitor, type) (max_over_time(driftsieve_last_page_timestamp_seconds[15m]))
+        expr: max by (namespace, monitor, type) (max_over_time(driftsieve_last_page_timestamp_seconds[15m])) > 0
       # An incident stays open through history and through a reset, so a partition must confirm it.
       - record: monitor:driftsieve_open_paged_incidents:confirmed
         expr: |

@@ -7,7 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.commands import refusal, succeed
+from support.commands import Service, get, refusal, succeed
 
 FILES = {
     "rows.csv": "amount,fraud\n1,0\n2,1\n",
@@ -60,16 +60,26 @@ def test_mistake(command, tmp_path):
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == FILES
 
 
-def test_an_unreachable_broker(tmp_path):
+def test_an_unreachable_broker(tmp_path, tmp_path_factory, request):
     commands = ("agent --topic t --label y", "verifier", "replay sea --topic t", "demo")
     with socket.socket() as closed, ThreadPoolExecutor(len(commands)) as pool:
         closed.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{closed.getsockname()[1]}"
+        waiting = *commands[0].split(), "--bootstrap", address, "--metrics-port=0"
+        patient = Service(tmp_path_factory.mktemp("agent") / "log", *waiting, "--wait-at-start")
+        request.addfinalizer(patient.kill)
+        assert get(patient.address, "/livez") == (200, "ok\n")
+        assert get(patient.address, "/readyz") == (503, "monitor t has yet to join its group\n")
+        assert get(patient.address, "/healthz")[0] == 404
+        assert patient.metric("driftsieve_monitor_up") == patient.metric("driftsieve_ready") == 0
+        patient.process.terminate()
         for line in pool.map(
             lambda command: refusal(*command.split(), "--bootstrap", address, cwd=tmp_path),
             commands,
         ):
             assert f"no Kafka broker answered at {address}" in line
+        assert patient.process.wait(40) == 0
+        assert f"waiting to start: no Kafka broker answered at {address}" in patient.log
     assert list(tmp_path.iterdir()) == []
 
 

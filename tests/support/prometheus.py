@@ -1,7 +1,7 @@
 """A real Prometheus on loopback, with the rules that we ship and short intervals."""
 
 import json
-import os
+import re
 import shutil
 import subprocess
 import urllib.error
@@ -9,10 +9,9 @@ import urllib.parse
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import pytest
-
 from support.brokers import free_port
 from support.commands import get, wait_for
+from support.tools import missing
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 RULES = DEPLOY / "prometheus" / "rules.yml"
@@ -21,8 +20,7 @@ RULES = DEPLOY / "prometheus" / "rules.yml"
 def program(name):
     """`prometheus` or `promtool`. Where there is none, CI fails and other machines skip."""
     if not (path := shutil.which(name)):
-        reason = f"needs {name}, from the package prometheus"
-        (pytest.fail if os.environ.get("DRIFTSIEVE_REQUIRE_KAFKA") else pytest.skip)(reason)
+        missing(f"needs {name}, from the package prometheus")
     return path
 
 
@@ -31,6 +29,15 @@ def promtool(*arguments, text=None):
     result = subprocess.run(command, input=text, capture_output=True, text=True, timeout=200)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout + result.stderr
+
+
+def documented_metrics():
+    """The names in the tables of docs/monitoring.md, which leave out their common start."""
+    page = (DEPLOY.parent / "docs" / "monitoring.md").read_text()
+    tables = page.partition("\n## Metrics\n")[2].partition("\n## ")[0]
+    names = re.findall(r"^\| `(\w+)` \|", tables, re.MULTILINE)
+    assert len(names) == len(set(names))
+    return {f"driftsieve_{name}" for name in names}
 
 
 class Prometheus:
