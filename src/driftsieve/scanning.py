@@ -1,12 +1,12 @@
-"""Drives a Monitor over a file."""
+"""Drives a Monitor over a file, or over data in memory."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, Protocol, cast
 
 import msgspec
 import numpy as np
@@ -19,8 +19,7 @@ from driftsieve.monitor.events import Event
 from driftsieve.monitor.intake import NO_LABEL, TOO_MANY_CLASSES
 from driftsieve.monitor.output import Output, Rejected, Route
 from driftsieve.monitor.settings import MonitorSettings
-from driftsieve.reports.outputs import Audience
-from driftsieve.reports.report import counted
+from driftsieve.reports.report import Report, counted
 from driftsieve.streams.batch import Batch
 from driftsieve.streams.files import FileStream
 from driftsieve.streams.input_file import on_disk, without_gz
@@ -28,9 +27,44 @@ from driftsieve.streams.paths import Choice
 from driftsieve.streams.reading import FileRows
 
 if TYPE_CHECKING:
-    from driftsieve.verifier_workers.meter import EpsilonMeter
+    from driftsieve.verifier_workers.meter import EpsilonMeter, Measured
 
 EVENT_COLUMN = "driftsieve_event"
+
+
+class Stream(Protocol):
+    """What a scan needs of a `FileStream`."""
+
+    columns: list[str]
+    notes: list[str]
+
+    @property
+    def path(self) -> Path | str: ...
+    @property
+    def fraction_read(self) -> float: ...
+    def __iter__(self) -> Iterator[Batch]: ...
+    def require(self, *names: str) -> None: ...
+
+
+class Destination(Protocol):
+    """Likewise of `RoutedFiles`."""
+
+    def hold(self, batch: Batch, rejected: Sequence[Rejected]) -> None: ...
+    def write(self, routes: list[Route]) -> None: ...
+
+
+class Progress(Protocol):
+    def advance(self, rows: int, fraction: float) -> None: ...
+
+
+class Listener(Protocol):
+    """Likewise of an `Audience`."""
+
+    report: Report
+
+    @property
+    def terminal(self) -> Progress: ...
+    def tell(self, events: Sequence[Event]) -> None: ...
 
 
 class _Held(NamedTuple):
@@ -91,12 +125,13 @@ class RoutedFiles:
 
 @dataclass
 class Scan:
-    stream: FileStream
+    stream: Stream
     monitor: Monitor
-    files: RoutedFiles
-    audience: Audience
+    files: Destination
+    audience: Listener
     epsilon_budget: int
     meter: "EpsilonMeter | None" = None
+    on_measured: "Callable[[Measured], None] | None" = None
 
     def run(self) -> None:
         report, label = self.audience.report, self.monitor.settings.label
@@ -145,6 +180,8 @@ class Scan:
         measured, timeline = self.meter.update(output), self.audience.report.timeline
         timeline.add_epsilon(measured.positions, measured.values)
         timeline.network_changes += measured.restarts
+        if self.on_measured:
+            self.on_measured(measured)
         return measured.events
 
 
@@ -159,7 +196,7 @@ def name_of(path: Path) -> str:
     return without_gz(on_disk(path)).stem.encode(errors="replace").decode()
 
 
-def fitted(settings: MonitorSettings, stream: FileStream) -> MonitorSettings:
+def fitted(settings: MonitorSettings, stream: Stream) -> MonitorSettings:
     """The settings for a monitor of this stream, which must have the columns that they name."""
     settings = ignoring_below(settings, stream.columns)
     stream.require(*settings.non_features, *settings.keep_features)

@@ -13,12 +13,12 @@ from driftsieve.monitor.deferral import Deferral
 from driftsieve.monitor.engine import Call, Engine
 from driftsieve.monitor.events import Origin
 from driftsieve.monitor.intake import Intake
-from driftsieve.monitor.keywords import Keywords, settings_of
+from driftsieve.monitor.keywords import Keywords, arguments_under, settings_of
 from driftsieve.monitor.output import Output, Route
 from driftsieve.monitor.sampling import ErrorSample
 from driftsieve.monitor.settings import MonitorSettings
 from driftsieve.monitor.snapshots import decode_snapshot, encode_snapshot
-from driftsieve.streams.arguments import Arguments, FewRows
+from driftsieve.streams.arguments import FewRows
 from driftsieve.streams.batch import Batch
 from driftsieve.streams.columns import has
 
@@ -203,13 +203,8 @@ class Monitor:
         return monitor
 
     def _take_over(self, state: _State) -> None:
-        settings = state.settings
-        named = (settings.id, settings.time, *settings.ignore)
-        unread = frozenset(name for name in named if name is not None)
-        self._state = state
-        spelt = frozenset(settings.non_features) - unread
-        self._arguments = Arguments(settings.label, settings.prediction, unread, spelt)
-        self._deferral = Deferral(settings.label, unread)
+        self._state, self._arguments = state, arguments_under(state.settings)
+        self._deferral = Deferral(state.settings.label, self._arguments.unread)
 
     def _labelled(self, batch: Batch) -> Batch:
         if len(batch) and self.settings.label not in batch.columns:

@@ -8,6 +8,7 @@ import msgspec
 
 from driftsieve.errors import InputError
 from driftsieve.monitor.settings import Evidence, MonitorSettings
+from driftsieve.streams.arguments import Arguments
 
 _FIELDS = ("label", "prediction", "source", "model_version", "id", "time")
 _LISTS_OF_FIELDS = ("ignore", "keep_features")
@@ -52,6 +53,13 @@ def settings_of(settings: MonitorSettings | None, keywords: Mapping[str, Any]) -
         return msgspec.convert(fields, MonitorSettings)
     except msgspec.ValidationError as error:
         raise InputError(f"bad monitor settings: {error}") from error
+
+
+def arguments_under(settings: MonitorSettings) -> Arguments:
+    named = (settings.id, settings.time, *settings.ignore)
+    unread = frozenset(name for name in named if name is not None)
+    spelt = frozenset(settings.non_features) - unread
+    return Arguments(settings.label, settings.prediction, unread, spelt)
 
 
 def _built_in(name: str, value: Any) -> Any:

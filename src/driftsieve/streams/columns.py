@@ -24,6 +24,7 @@ _MIXTURES = {frozenset((float, int)): _FLOAT, frozenset((float, str)): _TEXT}
 """Those that often fit one type: a float among texts is usually the NaN of a missing one."""
 _TYPES = {float: _FLOAT, str: _TEXT, int: pa.int64(), bool: pa.bool_()}
 _SPELT_BY_ARROW = (datetime.date, datetime.time, datetime.timedelta, bytes)
+_NUMPY_TIMES = (np.datetime64, np.timedelta64)
 # How Python, numpy and pandas print an absent value.
 _ABSENT = ("None", "nan", "<NA>", "NaT")
 _FLOAT_BITS = 1024
@@ -137,7 +138,7 @@ def _of_objects(name: str, values: list[Any]) -> pa.Array:
 def _is_guessed_well(kind: type, values: list[Any]) -> bool:
     if issubclass(kind, datetime.datetime):
         return len({value.tzinfo for value in values if value is not None}) == 1
-    return issubclass(kind, (np.generic, *_SPELT_BY_ARROW))
+    return issubclass(kind, (np.generic, *_SPELT_BY_ARROW)) and kind not in _NUMPY_TIMES
 
 
 def _plain(name: str, array: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -169,7 +170,9 @@ def _spelling(name: str, value: Any) -> str | None:
     if isinstance(value, str):
         return value
     if not isinstance(value, float | int | Decimal | None):
-        if getattr(value, "ndim", None) == 0 and not isinstance(value, np.datetime64):
+        if isinstance(value, _NUMPY_TIMES):
+            return _of_numpy(name, np.array([value])).cast(_TEXT)[0].as_py()  # type: ignore[no-any-return]
+        if getattr(value, "ndim", None) == 0:
             value = value.tolist()
         if isinstance(value, _SPELT_BY_ARROW) and str(value) not in _ABSENT:
             return str(pa.array([value]).cast(_TEXT)[0])

@@ -51,23 +51,25 @@ class FileStream:
         """Raise an `InputError` unless the file has all these columns."""
         for name in names:
             if name not in self.columns and name not in self.reader.left_out:
-                cause = f"no column {name!r}; {self._choices(name)}"
+                cause = no_column(name, self.columns, is_csv=self.reader.format == "csv")
                 raise self._source.error(". ".join([cause, *self.notes[:1]]))
 
     def close(self) -> None:
         self._resources.close()
 
-    def _choices(self, wanted: str) -> str:
-        by_folded = {name.casefold(): name for name in self.columns}
-        close = [by_folded[name] for name in get_close_matches(wanted.casefold(), by_folded, n=1)]
-        names = [shown(name) for name in self.columns]
-        if len(names) > _LISTED_COLUMNS:
-            # The label is most often last, so the end of the list stays.
-            names[_LISTED_COLUMNS - 2 : -2] = [f"... {len(names) - _LISTED_COLUMNS} more ..."]
-        guess = f"did you mean {close[0]!r}? The" if close else "the"
-        if len(names) == 1 and self.reader.format == "csv":
-            return f"{guess} only column is {names[0]}; if that is several, pass --delimiter"
-        return f"{guess} columns are {', '.join(names) or 'none'}"
+
+def no_column(wanted: str, columns: Collection[str], *, is_csv: bool = False) -> str:
+    """Says that a column is absent, and which there are."""
+    by_folded = {name.casefold(): name for name in columns}
+    close = [by_folded[name] for name in get_close_matches(wanted.casefold(), by_folded, n=1)]
+    names = [shown(name) for name in columns]
+    if len(names) > _LISTED_COLUMNS:
+        # The label is most often last, so the end of the list stays.
+        names[_LISTED_COLUMNS - 2 : -2] = [f"... {len(names) - _LISTED_COLUMNS} more ..."]
+    guess = f"no column {wanted!r}; " + (f"did you mean {close[0]!r}? The" if close else "the")
+    if len(names) == 1 and is_csv:
+        return f"{guess} only column is {names[0]}; if that is several, pass --delimiter"
+    return f"{guess} columns are {', '.join(names) or 'none'}"
 
 
 def open_stream(
