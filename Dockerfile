@@ -35,8 +35,9 @@ ARG KERNEL_CPU=generic
 ENV NUMBA_CPU_NAME=$KERNEL_CPU NUMBA_CPU_FEATURES=""
 # Only /tmp need be writable, whichever user runs the image.
 ENV HOME=/tmp MPLCONFIGDIR=/tmp/matplotlib PYTHONUNBUFFERED=1
-# Read by NVIDIA's runtime. Which GPUs a container sees is left to whoever starts it.
-ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# What NVIDIA's runtime should mount, and where some clusters put the driver. Which GPUs a
+# container sees is left to whoever starts it.
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 
 # The demo proves the install, and leaves the kernels compiled beside their source.
 RUN --mount=type=tmpfs,target=/tmp driftsieve demo --events /tmp/demo.jsonl --report /tmp/demo.html

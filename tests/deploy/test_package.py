@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 from support.deployment import ROOT
 
 SOURCE = ROOT / "src"
-# Loaded only by calls that are given an object of theirs, or that are asked for one.
+# Loaded only by calls that are given one of their tables, or are asked for one.
 OPTIONAL = {"pandas", "polars"}
 
 
@@ -63,16 +63,8 @@ def test_the_wheel_has_every_file_of_the_package_and_no_other(wheel, distributio
 def test_the_source_archive_has_nothing_stray(unpacked):
     assert {path.name for path in unpacked.iterdir()} == {
         *(".dockerignore", ".gitignore", "CHANGELOG.md", "Dockerfile", "LICENSE", "Makefile"),
-        *(
-            "PKG-INFO",
-            "README.md",
-            "benchmarks",
-            "deploy",
-            "docs",
-            "pyproject.toml",
-            "src",
-            "tests",
-        ),
+        *("PKG-INFO", "README.md", "pyproject.toml"),
+        *("benchmarks", "deploy", "docs", "examples", "src", "tests"),
     }
     assert not [*unpacked.rglob("__pycache__"), *unpacked.rglob(".env")]
 
