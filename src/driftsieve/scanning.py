@@ -1,21 +1,20 @@
 """Drives a Monitor over a file, or over data in memory."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol, cast
+from typing import TYPE_CHECKING, Protocol, cast
 
 import msgspec
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from driftsieve.errors import InputError
 from driftsieve.monitor.core import Monitor
 from driftsieve.monitor.events import Event
+from driftsieve.monitor.held import HeldRows, usable_rows
 from driftsieve.monitor.intake import NO_LABEL, TOO_MANY_CLASSES
 from driftsieve.monitor.output import Output, Rejected, Route
 from driftsieve.monitor.settings import MonitorSettings
@@ -67,12 +66,6 @@ class Listener(Protocol):
     def tell(self, events: Sequence[Event]) -> None: ...
 
 
-class _Held(NamedTuple):
-    batch: FileRows
-    rows: NDArray[np.intp]
-    """Those that have a position and no route yet."""
-
-
 class RoutedFiles:
     """Holds the rows of a file until their routes come, then writes them out."""
 
@@ -88,7 +81,7 @@ class RoutedFiles:
         while self._event_column in stream.columns:
             self._event_column += "_"
         self._clean = self._quarantine = None
-        self._held: deque[_Held] = deque()
+        self._held: HeldRows[FileRows] = HeldRows()
         if any(paths):
             # A scan that writes no rows need not load the writers.
             from driftsieve.streams.row_files import Parts, row_file
@@ -103,19 +96,14 @@ class RoutedFiles:
 
     def hold(self, batch: Batch, rejected: Sequence[Rejected]) -> None:
         if self._clean or self._quarantine:
-            self._held.append(_Held(cast(FileRows, batch), _usable_rows(batch, rejected)))
+            self._held.hold(cast(FileRows, batch), usable_rows(len(batch), rejected))
 
     def write(self, routes: list[Route]) -> None:
-        if not (self._held and routes):
+        if not (routes and (self._clean or self._quarantine)):
             return
         ids = pa.array([route.event_id for route in routes], pa.string())
         is_clean = np.array([route.event_id is None for route in routes])
-        ahead = np.repeat(np.arange(len(routes)), [route.stop - route.start for route in routes])
-        while len(ahead):
-            batch, rows = self._held.popleft()
-            if len(rows) > len(ahead):
-                self._held.appendleft(_Held(batch, rows[len(ahead) :]))
-            rows, route_of_row, ahead = rows[: len(ahead)], ahead[: len(rows)], ahead[len(rows) :]
+        for batch, rows, route_of_row in self._held.release(routes):
             stays = is_clean[route_of_row]
             if self._clean:
                 self._clean.write(batch, rows[stays])
@@ -141,7 +129,7 @@ class Scan:
             # A monitor merges rare labels, so it would take a column of prices for one class.
             if (surplus := self.monitor.surplus_label_at) is not None:
                 unlabelled = [each for each in output.rejected if each.reason == NO_LABEL]
-                row = rows_read + _usable_rows(batch, unlabelled)[surplus - position]
+                row = rows_read + usable_rows(len(batch), unlabelled)[surplus - position]
                 raise InputError(
                     f"{self.stream.path}, record {row + 1:,}: {TOO_MANY_CLASSES}; is {label!r} "
                     "really a column of classes?"
@@ -215,10 +203,6 @@ def ignoring_below(settings: MonitorSettings, columns: Sequence[str]) -> Monitor
         if path not in covered and not any(name.startswith(f"{path}.") for name in columns)
     ]
     return msgspec.structs.replace(settings, ignore=(*covered, *others))
-
-
-def _usable_rows(batch: Batch, rejected: Sequence[Rejected]) -> NDArray[np.intp]:
-    return np.delete(np.arange(len(batch)), [each.row for each in rejected])
 
 
 def new_meter(monitor: Monitor, budget: int) -> "EpsilonMeter":

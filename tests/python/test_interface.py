@@ -299,7 +299,7 @@ def test_users_text_stays_text_in_a_notebook():
     assert re.findall(r"<(/?\w+)", shown) == [
         *("details", "summary", "/summary", "iframe", "/iframe", "/details")
     ]
-    page = html.unescape(re.search(r'<iframe sandbox [^>]*srcdoc="([^"]*)"', shown)[1])
+    page = html.unescape(re.search(r'sandbox="allow-same-origin" [^>]*srcdoc="([^"]*)"', shown)[1])
     assert "<svg" in page
     assert "&lt;script&gt;" in page
     assert "<script" not in page

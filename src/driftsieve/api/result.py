@@ -74,11 +74,13 @@ class ScanResult:
         return "\n".join(map(printable, lines + [f"Note: {note}" for note in self.notes]))
 
     def _repr_html_(self) -> str:
-        # The frame keeps the notebook's styles and the report's apart. A viewer that strips
-        # frames, as an untrusted notebook does, still shows the headline.
+        # The frame keeps the notebook's styles and the report's apart, and runs no script. With
+        # an origin of its own it would load late, and be blank in a headless export. A viewer
+        # that strips frames, as an untrusted notebook does, still shows the headline.
         return (
             f"<details open><summary>driftsieve: {escape(self.headline)}</summary>"
-            f'<iframe sandbox title="driftsieve report" srcdoc="{escape(self._page.decode())}" '
+            '<iframe sandbox="allow-same-origin" title="driftsieve report" '
+            f'srcdoc="{escape(self._page.decode())}" '
             f'style="width:100%;height:{_FRAME_PIXELS}px;box-sizing:border-box;resize:vertical;'
             'border:1px solid #dfe2e7;background:#fff"></iframe></details>'
         )

@@ -14,8 +14,9 @@ from driftsieve.api.table_stream import TableStream
 from driftsieve.errors import InputError
 from driftsieve.monitor.core import Monitor
 from driftsieve.monitor.events import Event
+from driftsieve.monitor.held import usable_rows
 from driftsieve.monitor.keywords import Keywords, arguments_under, settings_of
-from driftsieve.monitor.output import Rejected, Route, quarantine_mask
+from driftsieve.monitor.output import Rejected, Route
 from driftsieve.monitor.settings import STREAM_BUDGET
 from driftsieve.monitor.user_network import UserNetwork
 from driftsieve.reports.report import Report
@@ -115,11 +116,11 @@ class _Findings:
         self.measured: list[Measured] = []
         self._events: list[Event] = []
         self._routes: list[Route] = []
-        self._rejected: list[int] = []
+        self._rejected: list[Rejected] = []
         self._rows = 0
 
     def hold(self, batch: Batch, rejected: Sequence[Rejected]) -> None:
-        self._rejected += [self._rows + each.row for each in rejected]
+        self._rejected += [each._replace(row=self._rows + each.row) for each in rejected]
         self._rows += len(batch)
 
     def write(self, routes: list[Route]) -> None:
@@ -133,14 +134,15 @@ class _Findings:
         """A call prints nothing."""
 
     def result(self, path: Path | None) -> ScanResult:
-        rows, routes = np.delete(np.arange(self._rows), self._rejected), self._routes
+        rows = usable_rows(self._rows, self._rejected)
         clean, quarantined = np.zeros((2, self._rows), np.bool_)
-        is_held = quarantine_mask(routes)
-        clean[rows], quarantined[rows] = ~is_held, is_held
         event_ids = np.full(self._rows, None, object)
-        for route in routes:
-            if route.event_id:
-                event_ids[rows[route.start : route.stop]] = route.event_id
+        for route in self._routes:
+            routed = rows[route.start : route.stop]
+            if route.event_id is None:
+                clean[routed] = True
+            else:
+                quarantined[routed], event_ids[routed] = True, route.event_id
         epsilon = np.full(self._rows, np.nan)
         for measured in self.measured:
             epsilon[rows[measured.positions]] = measured.values

@@ -1,6 +1,5 @@
 """Holds a learner's rows back until the monitor has routed them."""
 
-from collections import deque
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,9 +9,12 @@ from msgspec import UNSET
 from driftsieve.errors import InputError
 from driftsieve.monitor.core import Monitor
 from driftsieve.monitor.events import Event
-from driftsieve.monitor.output import Output, quarantine_mask
+from driftsieve.monitor.held import HeldRows, Rows, usable_rows
+from driftsieve.monitor.output import Output
 from driftsieve.streams.arguments import is_one_label, is_record, is_stream
 from driftsieve.streams.tables import take_rows
+
+_ONE_ROW = np.arange(1)
 
 
 @dataclass(slots=True)
@@ -32,15 +34,15 @@ class Released:
         return self.output.events
 
 
-class _Held(NamedTuple):
+class _Part(NamedTuple):
     data: Any
     labels: Any
-    rows: int | None
+    length: int | None
     """None for a single record."""
 
-    def take(self, rows: Any) -> "_Held":
+    def take(self, rows: Rows) -> tuple[Any, Any]:
         labels = None if self.labels is None else take_rows(self.labels, rows)
-        return _Held(take_rows(self.data, rows), labels, len(rows))
+        return take_rows(self.data, rows), labels
 
 
 class Guard:
@@ -57,7 +59,7 @@ class Guard:
 
     def __init__(self, monitor: Monitor) -> None:
         self.monitor = monitor
-        self._held: deque[_Held] = deque()
+        self._held: HeldRows[_Part] = HeldRows()
         self._position = monitor.routed
         self._check_in_step()
 
@@ -78,11 +80,11 @@ class Guard:
         if usable := self.monitor.position - self._position:
             self._position += usable
             if is_single:
-                self._held.append(_Held(_copy(data), _copy(labels), None))
+                self._held.hold(_Part(_copy(data), _copy(labels), None), _ONE_ROW)
             else:
-                rejected = [each.row for each in output.rejected]
-                rows = np.delete(np.arange(usable + len(rejected)), rejected)
-                self._held.append(_Held(data, labels, usable).take(rows))
+                rows = usable_rows(usable + len(output.rejected), output.rejected)
+                copied = _Part(data, labels, usable).take(rows)
+                self._held.hold(_Part(*copied, usable), np.arange(usable))
         return self._release(output)
 
     def finish(self) -> Released:
@@ -101,20 +103,19 @@ class Guard:
         released = Released([], [], output)
         if not output.routes:
             return released
-        is_held, start = quarantine_mask(output.routes), 0
-        while start < len(is_held):
-            held = self._held.popleft()
-            if held.rows is None:
-                (released.quarantined if is_held[start] else released.clean).append(held[:2])
-                start += 1
+        is_clean = np.array([route.event_id is None for route in output.routes])
+        for part, rows, route_of_row in self._held.release(output.routes):
+            if part.length is None:
+                pairs = released.clean if is_clean[route_of_row[0]] else released.quarantined
+                pairs.append((part.data, part.labels))
                 continue
-            flags = is_held[start : start + held.rows]
-            for pairs, chosen in ((released.clean, ~flags), (released.quarantined, flags)):
-                if len(rows := np.flatnonzero(chosen)):
-                    pairs.append((held if len(rows) == held.rows else held.take(rows))[:2])
-            if len(flags) < held.rows:
-                self._held.appendleft(held.take(np.arange(len(flags), held.rows)))
-            start += len(flags)
+            stays = is_clean[route_of_row]
+            for pairs, some in (
+                (released.clean, rows[stays]),
+                (released.quarantined, rows[~stays]),
+            ):
+                if len(some):
+                    pairs.append(part[:2] if len(some) == part.length else part.take(some))
         return released
 
 

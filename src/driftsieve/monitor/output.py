@@ -1,6 +1,5 @@
 """What a monitor hands back for a batch."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -24,12 +23,6 @@ class Route(NamedTuple):
     @property
     def destination(self) -> Literal["clean", "quarantine"]:
         return "clean" if self.event_id is None else "quarantine"
-
-
-def quarantine_mask(routes: Sequence[Route]) -> NDArray[np.bool_]:
-    """For each position that these routes cover, whether it is quarantined."""
-    flags = np.array([route.event_id is not None for route in routes], np.bool_)
-    return flags.repeat([route.stop - route.start for route in routes])
 
 
 class Rejected(NamedTuple):

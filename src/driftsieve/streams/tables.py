@@ -51,7 +51,7 @@ def columns_of(data: Any) -> Mapping[Any, Any]:
 
 def matrix_of(data: Any, fewer_than: int) -> Matrix | None:
     """A copy of the rows, if they are few and hold only numbers."""
-    shape = getattr(data, "shape", ())
+    shape: Sequence[int] = getattr(data, "shape", ())
     if len(shape) != 2 or shape[0] >= fewer_than or shape[1] > MAX_COLUMNS:
         return None
     is_frame = has(data, "iloc")
