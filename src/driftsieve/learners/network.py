@@ -182,6 +182,7 @@ def descend(
 
     Fills in how far each label's logit falls short of the highest, and returns that of its decoy.
     """
+    parked = np.empty((1, HIDDEN), np.float32)
     decoys, width = np.empty(len(points), np.float32), min(len(first) - 1, points.shape[1])
     logits = np.empty(len(second), np.float32)
     zero, others, turn = np.float32(0), max(len(second) - 1, 1), 0
@@ -207,6 +208,8 @@ def descend(
         if rate == 0:
             continue
 
+        # Left in registers across the calls of `exp`, it would be on the stack in every loop.
+        store(parked, 0, 0, hidden)
         odds = zero
         for label in range(len(second)):
             # In double precision, so that maths libraries agree once the result is rounded.
@@ -220,7 +223,7 @@ def descend(
             # A label counts by how likely it is to be honest, and a certain one counts in full.
             belief, chance = logits[labels[row]] / odds, noise / others
             step *= np.float32(max(belief * (1 + chance) / (belief + chance), _LEAST_WEIGHT))
-        pull = filled(zero, HIDDEN)
+        pull, hidden = filled(zero, HIDDEN), load(parked, 0, 0, HIDDEN)
         for label in range(len(second)):
             residual = np.float32(label == labels[row]) - logits[label] / odds
             if abs(residual) < _NEGLIGIBLE / len(second):

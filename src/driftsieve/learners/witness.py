@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from driftsieve.compiled import kernel
+from driftsieve.compiled import lean_kernel
 from driftsieve.learners.network import Classes, Floats, Network, Opinion
 
 _RATE = 0.02
@@ -45,7 +45,8 @@ class Witness:
         if points.shape[1] > len(self.recent):
             self.recent = np.pad(self.recent, (0, points.shape[1] - len(self.recent)))
         is_number = np.ascontiguousarray(is_number)
-        context = _with_context(points, labels, is_number, self.recent, self.previous_label)
+        context = np.zeros((len(points), _LABEL_SLOTS + 2 * points.shape[1]), np.float32)
+        _fill_context(points, labels, is_number, self.recent, self.previous_label, context)
         self.previous_label = int(labels[-1])
         lagging = self.lagging.assess(context, labels)
         live = self.live.learn(context, labels, _RATE)
@@ -57,12 +58,16 @@ class Witness:
         self.lagging = self.live.copy()
 
 
-@kernel
-def _with_context(
-    points: Floats, labels: Classes, is_number: NDArray[np.bool_], recent: Floats, previous: int
-) -> Floats:
+@lean_kernel
+def _fill_context(
+    points: Floats,
+    labels: Classes,
+    is_number: NDArray[np.bool_],
+    recent: Floats,
+    previous: int,
+    context: Floats,
+) -> None:
     """The previous label, then each input beside its departure from its recent mean."""
-    context = np.zeros((len(points), _LABEL_SLOTS + 2 * points.shape[1]), np.float32)
     for row in range(len(points)):
         context[row, previous % _LABEL_SLOTS] = 1
         previous = labels[row]
@@ -72,4 +77,3 @@ def _with_context(
                 departure = points[row, column] - recent[column]
                 context[row, _LABEL_SLOTS + 2 * column + 1] = departure
                 recent[column] += departure / np.float32(_RECENT_ROWS)
-    return context

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from driftsieve.compiled import lean_kernel
 from driftsieve.learners.averaged import AveragedNetwork
 from driftsieve.learners.network import HIDDEN, Classes, Floats, Network
 from driftsieve.monitor.output import ModelVersion
@@ -21,17 +22,25 @@ class InputRange:
     high: Floats
 
     def including(self, points: Floats) -> "InputRange":
-        # numpy is slow to reduce along the rows of a narrow table.
-        columns = np.ascontiguousarray(points.T)
-        low, high = columns.min(axis=1), columns.max(axis=1)
+        low, high = points[0].copy(), points[0].copy()
         shared = min(len(low), len(self.low))
-        low[:shared] = np.minimum(low[:shared], self.low[:shared])
-        high[:shared] = np.maximum(high[:shared], self.high[:shared])
+        low[:shared], high[:shared] = self.low[:shared], self.high[:shared]
+        _widen(low, high, np.ascontiguousarray(points))
         return InputRange(low, high)
 
     @property
     def span(self) -> Floats:
         return np.where(self.high > self.low, self.high - self.low, np.float32(1))
+
+
+@lean_kernel
+def _widen(low: Floats, high: Floats, points: Floats) -> None:
+    """Many times as fast as numpy, which is slow to reduce along the rows of a narrow table."""
+    for row in range(len(points)):
+        for column in range(len(low)):
+            value = points[row, column]
+            low[column] = value if value < low[column] else low[column]
+            high[column] = value if value > high[column] else high[column]
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """One look at the doubtful rows, with all that the proofs of drift and poisoning share."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -94,7 +95,8 @@ class Inquiry:
         if self.habits.live or self.before is None or not self.errors_rose:
             return None
         before, rows = self.before, self.held.rows(*self.run[:2])
-        limit = float(np.quantile(before.oddness, _FAMILIAR_SHARE, method="higher"))
+        rank = math.ceil(_FAMILIAR_SHARE * (len(before.oddness) - 1))
+        limit = float(np.partition(before.oddness, rank)[rank])
         is_odd = self.held.oddness[rows] > limit
         if not _FEWEST_STRANGERS < is_odd.mean() < _MOST_STRANGERS:
             return None

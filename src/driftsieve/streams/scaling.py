@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from driftsieve.compiled import kernel
+from driftsieve.compiled import lean_kernel
 
 CLIP = 5.0
 _MEMORY = 20_000
@@ -83,7 +83,7 @@ def _first_scale(values: NDArray[np.float64]) -> tuple[float, ...]:
     return middle, (high - low) / _NORMAL_RANGE, _PRIOR_ROWS, 0, 0, 0, 0, True
 
 
-@kernel
+@lean_kernel
 def _scale(
     scales: NDArray[np.void], values: NDArray[np.float64], scores: NDArray[np.float32]
 ) -> None:

@@ -29,6 +29,7 @@ from driftsieve.detectors.rrbm.tables import (
     at_least,
     at_most,
     blank,
+    copy_cells,
     f32,
     padded,
     transpose,
@@ -143,9 +144,7 @@ def _gate(noise: Records, raw: Floats, echo: Floats, data: Floats) -> None:
 @lean_kernel
 def _read(features: Floats, raw: Floats, data: Floats) -> None:
     """Clip a mini-batch into both tables, with 0 for what is not finite."""
-    for row in range(len(raw)):
-        for i in range(features.shape[1]):
-            raw[row, i] = features[row, i]
+    copy_cells(features, raw)
     for row in range(len(raw)):
         for i in range(0, features.shape[1], NARROW):
             values = load(raw, row, i, NARROW)
