@@ -8,7 +8,7 @@ WORKERS ?= 6
 export PYTHONDONTWRITEBYTECODE :=
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: install demo test lint kernels imports
+.PHONY: install demo test lint kernels imports benchmark
 
 # The other targets leave it to Python to compile the few modules that they use.
 install: COMPILE := --compile-bytecode
@@ -22,6 +22,10 @@ $(INSTALLED): pyproject.toml
 
 demo: $(INSTALLED)
 	$(BIN)/driftsieve demo
+
+# For example: make benchmark OPTIONS='--quick start shapes'
+benchmark: $(INSTALLED)
+	$(BIN)/python benchmarks/everything.py $(OPTIONS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -14,6 +14,7 @@ from timing import cost_of
 
 from driftsieve.detectors import catalogue
 
+SCALAR = [name for name in catalogue.NAMES if catalogue.find(name).takes != "records"]
 MOA = {
     "ADWIN": "ADWINChangeDetector",
     "DDM": "DDM",
@@ -82,6 +83,14 @@ def moa_nanoseconds(jar: Path, name: str, values: np.ndarray) -> float:
     return 1e9 / float(output.split()[-1])
 
 
+def in_river(name: str, values: np.ndarray) -> tuple | None:
+    """River's detector of this name, if it has one, and the values as it should get them."""
+    river = getattr(drift, name, None) or getattr(drift.binary, name, None)
+    # River's FHDDM looks for a fall, and its KSWIN would take minutes.
+    theirs = {"FHDDM": 1 - values, "KSWIN": values[:2000]}.get(name, values)
+    return river and (river(), theirs.tolist())
+
+
 def row(name: str, values: np.ndarray, jar: Path | None) -> list[str]:
     ours, singles = catalogue.build(name, PARAMETERS.get(name)), values[:SINGLE_VALUES]
     runs = {
@@ -89,10 +98,8 @@ def row(name: str, values: np.ndarray, jar: Path | None) -> list[str]:
         "small": (in_batches, ours, list(values.reshape(-1, SMALL_BATCH))),
         "single": (one_by_one, ours, singles.tolist()),
     }
-    if river := getattr(drift, name, None) or getattr(drift.binary, name, None):
-        # River's FHDDM looks for a fall, and its KSWIN would take minutes.
-        theirs = {"FHDDM": 1 - singles, "KSWIN": singles[:2000]}.get(name, singles)
-        runs["River"] = one_by_one, river(), theirs.tolist()
+    if peer := in_river(name, singles):
+        runs["River"] = one_by_one, *peer
     times = nanoseconds(runs)
     if jar and name in MOA:
         times["MOA"] = moa_nanoseconds(jar, name, values)
@@ -110,9 +117,8 @@ def row(name: str, values: np.ndarray, jar: Path | None) -> list[str]:
 
 
 def main() -> None:
-    scalar = [name for name in catalogue.NAMES if catalogue.find(name).takes != "records"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=scalar, help="all of them by default")
+    parser.add_argument("names", nargs="*", default=SCALAR, help="all of them by default")
     parser.add_argument("--moa", type=Path, help="the jar in the capymoa wheel")
     parser.add_argument("--seed", type=int, default=1000)
     options = parser.parse_args()

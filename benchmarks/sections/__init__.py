@@ -1,0 +1,1 @@
+"""The sections of `everything.py`. Each prints tables and notes its targets."""
