@@ -1,6 +1,7 @@
 """TLS, SASL and ACLs, against Apache Kafka."""
 
 import asyncio
+import json
 import os
 import re
 import traceback
@@ -22,6 +23,7 @@ from confluent_kafka.admin import (
 )
 from faust.transport.drivers.aiokafka import credentials_to_aiokafka_auth
 from support import user_model
+from support.agents import Agent, attacked_records
 from support.commands import call, wait_for
 from support.secure_broker import KEY_PASSWORD, PASSWORD, allow, printed_rights
 from support.topics import epsilon_on, produce, read, wait_until_committed
@@ -197,9 +199,11 @@ def documented_rights(monitor, inputs):
     page = (Path(__file__).parents[2] / "docs/security.md").read_text()
     rights = set()
     for who, operation, kind, cell in re.findall(
-        r"^\| (agent|verifier|publish|reset) \| (\w+) \| (topic|group) \| (.*) \|$", page, re.M
+        r"^\| (agent|verifier|publish|reset|operator) \| (\w+) \| (topic|group) \| (.*) \|$",
+        page,
+        re.M,
     ):
-        names = re.findall(r"`(.+?)`", cell) + (inputs if "your" in cell else [])
+        names = re.findall(r"`(.+?)`", cell) + inputs[: ("your" in cell) + ("labels" in cell)]
         for name in names:
             name = f"driftsieve.NAME{name}" if name.startswith(".") else name
             rights.add((who, operation, kind, name.replace("NAME", monitor)))
@@ -252,7 +256,7 @@ def test_the_documented_acls_suffice_and_no_secret_shows(secure, topic, tmp_path
     inputs = [topic, f"{topic}.labels"]
     Cluster(admin).ensure({name: {} for name in inputs}, 1)
     call("topics", "--create", **logged_in("admin", "SCRAM-SHA-256"))
-    users = ("agent", "verifier", "publish", "reset")
+    users = ("agent", "verifier", "publish", "reset", "operator")
     principals = (f"--principal={user}=User:{user}" for user in users)
     script = call("topics", "--acls", *principals, CONFIG=config)
     documented = set().union(*(documented_rights(name, inputs) for name in monitors))
@@ -306,6 +310,11 @@ def test_the_documented_acls_suffice_and_no_secret_shows(secure, topic, tmp_path
     resumed = start("agent", "--config", agent_file)
     resumed.wait_until_it_says(r"(?s)(watching.*){2}")
     assert "resuming at offset 1501" in (resumed.log)
+    status = json.loads(call("status", "--json", **logged_in("operator", "SCRAM-SHA-512")))
+    for each in status["monitors"]:
+        assert (each["state"], each["agents"], each["lag"]) == ("caught up", 1, 0)
+        assert each["waiting"] > 0 == each["verifier_lag"]
+    assert [len(each["partitions"]) for each in status["monitors"]] == [2, 1]
     said += call("reset", "--monitor", topic, **logged_in("reset", "SCRAM-SHA-512"))
     for service in (agent, verifier):
         service.stop()
@@ -325,6 +334,46 @@ def test_the_documented_acls_suffice_and_no_secret_shows(secure, topic, tmp_path
             messages = read(admin, MonitorTopics(name)[role])
             said += str([(each.value(), each.headers()) for each in messages])
     assert keeps_secrets(said)
+
+
+def test_an_upgrade_needs_no_new_right_and_an_operator_needs_the_printed_ones(
+    secure, topic, tmp_path
+):
+    agent = Agent(secure.admin, topic)
+    agent.feed(attacked_records())
+    (incident,), topics = agent.incident_ids(), agent.watch.topics
+    certificate, key = secure.identity(user := f"operator-{topic}")
+    files = {"CA_FILE": secure.folder / "ca.pem", "CERTIFICATE_FILE": certificate, "KEY_FILE": key}
+    variables = {f"KAFKA__TLS__{k}": v for k, v in (files | {"KEY_PASSWORD": KEY_PASSWORD}).items()}
+
+    def as_operator(*arguments):
+        return call(*arguments, KAFKA__BOOTSTRAP=secure.address("MUTUAL"), **variables)
+
+    with pytest.raises(AccessError, match=f"see the topic {topics[Role.EVENTS]}"):
+        as_operator("status", topic)
+    # An account that may check the agent's topics, and has never heard of `releases`.
+    older = (topic, *(topics[role] for role in agent.watch.roles))
+    looks = ("Describe", "Describe_Configs")
+    allow(secure, user, *((look, "topic", name) for name in older for look in looks))
+    for option in ("--check", "--create"):
+        assert "releases is left out" in as_operator("topics", "--topic", topic, option)
+    with pytest.raises(AccessError, match=f"describe the group {topics.group}"):
+        as_operator("status", topic)
+
+    options = ("topics", "--topic", topic, "--bootstrap", secure.admin.bootstrap)
+    printed = printed_rights(call(*options, "--acls"))
+    rights = [right[1:] for right in printed if right[0] == "driftsieve-operator"]
+    allow(secure, user, *(right for right in rights if right[0] != "Write"))
+    assert re.search(rf"{topic} +stopped", as_operator("status"))
+    assert "Found 1 poisoning" in as_operator("report", topic, "-o", tmp_path / "page.html")
+    with pytest.raises(AccessError, match=r"create the topic \S+releases.*`driftsieve topics`"):
+        as_operator("release", incident, "--yes")
+    call(*options, "--create")
+    with pytest.raises(AccessError, match=r"not allow Write on the topic \S+clean, Write"):
+        as_operator("release", incident, "--yes")
+    allow(secure, user, *(right for right in rights if right[0] == "Write"))
+    held = len(read(secure.admin, topics[Role.QUARANTINE]))
+    assert f"Released {held:,} rows" in as_operator("release", incident, "--yes")
 
 
 def test_the_demos_children_log_in_with_no_secret_in_their_arguments(secure, topic, monkeypatch):

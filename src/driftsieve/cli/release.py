@@ -48,6 +48,7 @@ def command(
     from driftsieve.operating.ids import Named
     from driftsieve.operating.ledger import read_history
     from driftsieve.operating.release import Releaser
+    from driftsieve.reports.report import counted
     from driftsieve.topics.names import Role
 
     target = Named.of(identifier)
@@ -64,7 +65,7 @@ def command(
         _warn(held, history)
         if dry_run or not yes:
             rows = releaser.count(history).rows
-            what = f"{rows.total():,} rows of {len(rows):,} partition{'s' * (len(rows) != 1)}"
+            what = f"{counted(rows.total(), 'row')} of {counted(len(rows), 'partition')}"
             has_work = bool(rows) or (not dry_run and history.unfinished is not None)
         else:
             has_work = releaser.has_work(history)
@@ -75,7 +76,7 @@ def command(
         elif yes or click.confirm(f"Release {what} to {clean}? This cannot be undone."):
             done = releaser.release(by or _whoever_runs_this(settings.kafka), reason)
             if done.total:
-                _say(f"Released {done.total:,} rows to {clean}, as {done.id}.")
+                _say(f"Released {counted(done.total, 'row')} to {clean}, as {done.id}.")
             else:
                 _explain_nothing(held, read_history(deployment, target.topics))
         else:

@@ -13,7 +13,10 @@ from driftsieve.errors import InputError
 def _moment(text: str) -> int:
     from driftsieve.reports.moments import parse_moment
 
-    return parse_moment(text)
+    try:
+        return parse_moment(text)
+    except InputError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 @click.command("report")

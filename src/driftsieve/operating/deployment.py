@@ -93,7 +93,7 @@ class Deployment:
         request = [ConsumerGroupTopicPartitions(group, asked)]
         answer = self._ask(group, self._admin.list_consumer_group_offsets, request)
         return {
-            (each.topic, each.partition): Mark.of(each.offset, each.metadata or "")
+            (each.topic, each.partition): _mark_of(each)
             for each in answer.topic_partitions
             if each.offset >= 0
         }
@@ -143,6 +143,15 @@ class Deployment:
                     firsts[place] = later[0].offset() or 0
                     self.sweeper.finish(place)
         return firsts
+
+
+def _mark_of(commit: TopicPartition) -> Mark:
+    """The client hands a note over with stray bytes after it, so its progress is left out."""
+    try:
+        note = commit.metadata or ""
+    except UnicodeDecodeError as error:
+        note = error.object.decode(errors="replace")
+    return Mark.of(commit.offset, " ".join([*note.split(" ")[:2], "0"]))
 
 
 def listed(items: Iterable[object]) -> str:

@@ -18,13 +18,17 @@ class Feed:
         self.report = report
         self._last_held, self._last_measured, self._network = -1, -1, ""
 
-    def add_readings(self, readings: Iterable[Reading]) -> None:
+    def add_readings(self, readings: Iterable[Reading], is_whole: bool = True) -> None:
+        """`is_whole` says that the life's first reading, which follows the warm-up, is not lost."""
         report, new = self.report, []
         for reading in readings:
             if reading.position >= report.rows:
-                first = reading.position + 1 - BLOCK_ROWS
-                if not report.rows and first > report.warm_up:
-                    report.timeline.start = first
+                if not report.rows:
+                    first = reading.position + 1 - BLOCK_ROWS
+                    if is_whole:
+                        report.warm_up = first
+                    elif first > report.warm_up:
+                        report.timeline.start = first
                 report.rows = reading.position + 1
                 new.append(reading)
         report.timeline.add_readings(new)

@@ -31,6 +31,8 @@ class Lives:
         self._feeds: dict[int, Feed] = {}
         self._early: dict[int, dict[int, str]] = {}
         self._eras: list[int] = [0]
+        self._sees_beginnings = False
+        """Whether the next life to have a reading has its first."""
 
     def note_era(self, era: int) -> None:
         self._eras = sorted({*self._eras, era})
@@ -61,14 +63,17 @@ class Lives:
             if row := routed(message):
                 self._feed(row.era).add_held(row, message)
 
-    def add_timeline(self, messages: Iterable[Message]) -> None:
+    def add_timeline(self, messages: list[Message]) -> None:
+        self._sees_beginnings |= messages[0].offset() == 0
         placed = (
             (self._era_of(message.readings, written), message.readings)
             for message, written in decoded(messages, TimelineMessage)
             if message.readings
         )
         for era, group in groupby(placed, itemgetter(0)):
-            self._feed(era).add_readings(reading for _, each in group for reading in each)
+            readings = (reading for _, each in group for reading in each)
+            self._feed(era).add_readings(readings, self._sees_beginnings)
+            self._sees_beginnings = True
 
     def _era_of(self, readings: list[Reading], written: int) -> int:
         """Readings have no id. A repeat is identical, so one that differs shows a silent reset."""

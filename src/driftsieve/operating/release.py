@@ -13,7 +13,7 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,17 +77,18 @@ class Releaser:
             lease_seconds=self.lease_seconds,
         )
         with closing(Turn(self._deployment.connection, self._topics)) as turn:
+            # Made first, as it takes half a second to get ready.
+            sender = Sender(self._deployment.connection, turn, gapless=True)
             while (note := turn.take(lambda: self._now(mine), self._announce_wait)).id != mine.id:
                 turn.write(closed := self._settled(note, turn.keep))
                 self.say(f"That run had stopped, after releasing {closed.total:,} rows.")
-            sender = Sender(self._deployment.connection, turn, gapless=True)
             try:
                 return self._copy(note, turn, sender)
             except KeyboardInterrupt:
-                # So that the next run need not wait.
-                sender.flush()
-                if (last := turn.history.unfinished) and last.id == mine.id:
-                    turn.write(self._settled(last, turn.keep))
+                with suppress(DriftsieveError):  # This only saves the next run its wait.
+                    sender.flush()
+                    if (last := turn.history.unfinished) and last.id == mine.id:
+                        turn.write(self._settled(last, turn.keep))
                 raise
             except DriftsieveError as error:
                 advice = "run the release again, which skips the rows that arrived"

@@ -7,10 +7,10 @@ from driftsieve.operating.deployment import listed
 from driftsieve.operating.ledger import Release
 from driftsieve.operating.status import MonitorStatus, Status
 from driftsieve.reports.moments import moment
+from driftsieve.reports.report import counted, quoted
 
 _MOST_INCIDENTS = 20
 _MOST_RELEASES = 5
-_LONGEST_NAME = 80
 _ENDINGS = {"running": ", unfinished", "stopped": ", and stopped early", "done": ""}
 
 Cell = str | int | None
@@ -30,14 +30,15 @@ def status_lines(status: Status, with_partitions: bool) -> Iterator[str]:
 
 def release_line(release: Release) -> str:
     reason = f": {release.reason}" if release.reason else "."
+    rows = "at least " * (release.state == "running") + counted(release.total, "row")
     return (
-        f"{release.by} released {release.total:,} rows of {release.of} at {moment(release.time)}"
+        f"{release.by} released {rows} of {release.of} at {moment(release.time)}"
         f"{_ENDINGS[release.state]}{reason}"
     )
 
 
 def event_line(event: Event, written: int) -> str:
-    sources = f" Suspected sources: {_quoted(event.sources)}." if event.sources else ""
+    sources = f" Suspected sources: {quoted(event.sources)}." if event.sources else ""
     return f"{moment(written)}  {event.id}  {event.summary}{sources}"
 
 
@@ -58,16 +59,12 @@ def _details(monitor: MonitorStatus, with_partitions: bool) -> Iterator[str]:
         yield f"Open since {moment(incident.onset_time)}: {incident.id}"
         yield f"  {incident.summary}"
         if incident.sources:
-            yield f"  Suspected sources: {_quoted(incident.sources)}."
+            yield f"  Suspected sources: {quoted(incident.sources)}."
         if incident.released_rows:
             yield f"  {incident.released_rows:,} of its rows have been released."
     if (older := len(monitor.open_incidents) - _MOST_INCIDENTS) > 0:
         yield f"{older:,} older incidents are open too; --json lists them."
     yield from map(release_line, monitor.releases[-_MOST_RELEASES:])
-
-
-def _quoted(sources: Sequence[str]) -> str:
-    return listed(f'"{name[:_LONGEST_NAME]}"' for name in sources)
 
 
 def _table(titles: Sequence[str], rows: Sequence[Sequence[Cell]], texts: int) -> Iterator[str]:
