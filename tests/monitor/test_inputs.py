@@ -71,7 +71,7 @@ def test_a_short_stream_is_routed_whole(rows):
 def test_doubtful_fields_are_remarked_on():
     batch, monitor = attacked("sea", 3000)[0], Monitor(prediction="score")
     more = {
-        "key": [f"k{n}" for n in range(3000)],
+        "key": [f"k{n % 100}" for n in range(3000)],
         "price": ["$1", 2, 3] * 1000,
         "score": [0.3] * 3000,
     }

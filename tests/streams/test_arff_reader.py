@@ -27,6 +27,8 @@ DATA = {
     "one trailing comma": "1.5,Delft,yes,\n0,'New York',no\n",
     "comments": "\n% a,b,c\n1.5,Delft,yes % it's\n\n0,'New York',no\n%\n",
     "sparse": "{0 1.5, 1 Delft,2 'yes'}\n{}\n",
+    "weights": "1.5,Delft,yes,{0.5}\n{1 'New York'},{2}\n",
+    "tabs": "1.5\tDelft\tyes\n0,'New York',no\n",
     "sparse and dense": "1.5,Delft,yes\n{ 1 'New York' } % c\n",
 }
 BROKEN = {
@@ -35,14 +37,14 @@ BROKEN = {
     "long": (HEADER + "1,Delft,no,4\n1,Delft,no,\n", ", line 8: expected 3 values"),
     "open quote": (HEADER + "1,Delft,'no\n", ", line 8: cannot read"),
     "unescaped quote": (HEADER + "1,'O'Brien',no\n", ", line 8: cannot read"),
-    "weight": (HEADER + "1,Delft,no,{5}\n", ", line 8: cannot read '{5}'; row weights"),
     "index": (HEADER + "{3 1}\n", ", line 8: index 3 is repeated or outside 0 to 2"),
     "repeated index": (HEADER + "{0 1,0 2}\n", ", line 8: index 0 is repeated"),
     "cut sparse row": (HEADER + "{0 1,1 Del", ", line 8: expected a sparse row"),
     "no data": ("@attribute a real\n", ", line 1: the file ends before its @data"),
     "CSV": ("a,b\n1,2\n", ", line 1: expected @relation or @attribute"),
     "no type": ("@attribute amount\n@data\n", ", line 1: expected a name and a type"),
-    "relational": ("@attribute a relational\n", ", line 1: 'a' has the type 'relational'"),
+    "relational": ("@attribute a relational\n", ", line 1: the attributes of 'a' lack an @end"),
+    "unknown type": ("@attribute a b real\n", ", line 1: 'a' has the type 'b real'"),
     "open list": ("@attribute a {x,y\n@data\n", ", line 1: the values of 'a' lack"),
     "same name": ("@attribute a real\n@attribute 'a' real\n", ", line 2: 2 columns are named"),
     "wide": ("".join(f"@attribute a{i} real\n" for i in range(2001)), ", line 2001: 2,001 col"),
@@ -77,6 +79,12 @@ def test_dates_strings_and_long_lists_in_a_gzipped_file(tmp_path):
         ["2024-01-02 03:04", "?", "y"],
         ["?", "a}, b", "x"],
     ]
+
+
+def test_a_relational_attribute_is_one_text(tmp_path):
+    content = "@attribute bag relational\n@attribute f numeric\n@end bag\n@attribute y {a} {2}\n"
+    path = saved(tmp_path / "a.arff", content + "@data\n'1\\n2',a\n")
+    assert read_table(path) == [["bag", "y"], ["1\n2", "a"]]
 
 
 def weka_quoted(value):

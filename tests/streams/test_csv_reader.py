@@ -30,6 +30,15 @@ SAVED_AS = {
     "blank rows": "\n \n" + CLEAN.replace("\n", "\n\n  \n"),
     "rows of delimiters": ",,\n" + CLEAN.replace("\n", "\n,,\n"),
     "short rows of delimiters": CLEAN + ",\n",
+    "title": "\nSales\n" + CLEAN,
+    "padded title": "Sales,,\nMade on,2024-01-02,\n,,\n" + CLEAN,
+    "title with commas": "Sales, by city\n\n" + CLEAN.replace(",", ";").replace(".", ","),
+    "comments": "# one, two, three\n# four\n" + CLEAN,
+    "Excel's hint": "sep=:\r\n" + CLEAN.replace(",", ":"),
+    "tabs and decimal commas": CLEAN.replace(",", "\t").replace(".", ","),
+    "quoted decimal commas": CLEAN.replace("12.5", '"12,5"').replace("-0.25", '"-0,25"'),
+    "an empty first column": "".join(f",{line}\n" for line in CLEAN.splitlines()),
+    "gzip under any name": gzip.compress(CLEAN.encode(), mtime=0),
     "trailing delimiters": CLEAN.replace("\n", ",,\n"),
 }
 BROKEN = {
@@ -38,24 +47,24 @@ BROKEN = {
     "open quote": (MANY + '1,"2\n3,4\n', ", line 102: a quote opens"),
     "open quote at the end": (MANY + '1,"2\n', ", line 102: a quote opens"),
     "two stray quotes": (MANY + '1,"x\n2,"y\n', ", line 102: a quote opens"),
-    "title": ("\nSales\n" + CLEAN, ", line 2: 'Sales' looks like a title"),
-    "padded title": ("Sales,,\n" + CLEAN, ", line 1: 'Sales' looks like a title"),
+    "title and no header": ("Sales\n1.5,2\n3.5,1\n", ", line 1: 'Sales' is no header for the rows"),
+    "header too short": ("a,b\n1,2,3\n4,5,6\n7,8,9\n", ", line 2: expected 2 cells"),
+    "short first record": ("1,2\n1,2,3\n1,5,6\n", ", line 1: the first row ('1, 2') could be"),
+    "years": (
+        "city,2023,2024\nDelft,1.5,2\n",
+        ", line 1: the first row ('city, 2023, 2024') could",
+    ),
+    "thousands or decimals": (MANY + '"1,234",2\n', ", line 102: in column 'a', '1,234' is an unc"),
     "same name": ("a,b, a\n1,2,3\n", ", line 1: 2 columns are named 'a'"),
-    "pandas index": (",a\n0,5\n", ", line 1: column 1 has no name"),
     "unnamed last": ("a,b,\n1,2,3\n", ", line 1: column 3 has no name"),
     "unnamed later": (MANY.replace("\n", ",\n") + "1,2,3\n", ", line 102: column 3 has a value"),
-    "numbers first": ("tcp,0.5,no\nudp,1.5,yes\n", ", line 1: the first row looks like data"),
-    "texts first": ("tcp,web,no\ntcp,mail,no\n", ", line 1: the first row looks like data"),
     "second header": (MANY + "\ufeff" + MANY, ", line 102: the header appears again"),
     "two delimiters": ("a,b;c\n1,5;2\n", ", line 1: both ',' and ';'"),
-    "thousands": (MANY + '"1,234.5",2\n', ", line 102: in column 'a', '1,234.5' is an unclear"),
-    "commas and tabs": ("a\tb\n1,5\t2\n", ", line 2: in column 'a', '1,5' is an unclear"),
     "commas and points": ("a;b\n1,5;2\n3;1.200\n", ", line 3: in column 'b', '1.200' is an"),
     "empty": ("", ": the file is empty"),
     "only blank": ("\n,,\n \n", ": the file is empty"),
     "cp1252": ((MANY + "é,1\n").encode("cp1252"), ", line 102: not utf-8 text"),
     "utf-16": (CLEAN.encode("utf-16"), ", line 1: not utf-8 text"),
-    "gzip": (gzip.compress(CLEAN.encode(), mtime=0), ", line 1: not utf-8 text"),
     "wide": (",".join(f"x{i}" for i in range(MAX_COLUMNS + 1)), ", line 1: 2,001 columns"),
     "huge line": (MANY + "1," + "x" * 2 * MAX_ROW_BYTES, ", line 102: the line is longer"),
 }
@@ -87,7 +96,8 @@ def test_cells_agree_with_the_csv_module(tmp_path, rows, delimiter, quoting, blo
     csv.writer(text, delimiter=delimiter, quoting=quoting).writerows(["abc", "123", *rows])
     text.seek(0)
     expected = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
-    found = read_table(saved(tmp_path / "a.csv", text.getvalue()), block, delimiter=delimiter)
+    path = saved(tmp_path / "a.csv", text.getvalue())
+    found = read_table(path, block, delimiter=delimiter, skip_lines=0, header=True)
     assert found == [row for row in expected if "".join(row).strip()]
 
 
@@ -116,6 +126,53 @@ def test_unusual_but_clear_tables_are_read(tmp_path, table):
     assert read_table(saved(tmp_path / "a.csv", "\n".join(map(",".join, table)))) == table
 
 
+@pytest.mark.parametrize(
+    ("content", "first"),
+    [
+        ("tcp,0.5,no\nudp,1.5,yes\n", ["tcp", "0.5", "no"]),
+        ("tcp,web,no\ntcp,mail,no\n", ["tcp", "web", "no"]),
+        ("1,5;2,5;0\n3,5;0,5;1\n", ["1.5", "2.5", "0"]),
+    ],
+)
+def test_a_first_row_of_data_is_kept_and_the_user_is_told(tmp_path, content, first):
+    path = saved(tmp_path / "a.csv", content)
+    assert read_table(path)[:2] == [["c1", "c2", "c3"], first]
+    with open_stream(path) as stream, pytest.raises(InputError, match="pass --header"):
+        stream.require("label")
+
+
+def test_what_is_skipped_or_doubtful_is_noted(tmp_path):
+    with open_stream(saved(tmp_path / "a.csv", "Sales\n\n" + CLEAN)) as stream:
+        assert stream.notes == ["Skipped the title 'Sales': the header is on line 3."]
+    path = saved(tmp_path / "a.csv", "Sales, January\n" + MANY)
+    with open_stream(path) as stream, pytest.raises(InputError, match="--skip-lines 1"):
+        stream.require("a")
+    assert read_table(path, skip_lines=1)[:2] == [["a", "b"], ["1", "2"]]
+
+
+def test_the_index_of_pandas_gets_a_name(tmp_path):
+    assert read_table(saved(tmp_path / "a.csv", ",a\n0,5\n")) == [["Unnamed: 0", "a"], ["0", "5"]]
+
+
+@BLOCKS
+@pytest.mark.parametrize(
+    ("content", "decimal", "cells"),
+    [
+        ("a;b\n1.234,5;1,234\n", None, ["1234.5", "1.234"]),
+        ("a;b\n1 234,5;2\n", None, ["1234.5", "2"]),
+        ("a;b\n1.200;3\n", None, ["1.200", "3"]),
+        ("a;b\n1.200;2,5\n", "comma", ["1200", "2.5"]),
+        ("a;b\n1,200;2.5\n", "point", ["1200", "2.5"]),
+        ('a,b\n"1,234",2.5\n', None, ["1234", "2.5"]),
+        ('a,b\n"1,234,567",2\n', None, ["1234567", "2"]),
+        ("a\tb\n1,234\t0,125\n", None, ["1.234", "0.125"]),
+        ("a\tb\n1,234\t2\n", "comma", ["1.234", "2"]),
+    ],
+)
+def test_numbers_with_commas(tmp_path, content, decimal, cells, block):
+    assert read_table(saved(tmp_path / "a.csv", content), block, decimal=decimal)[1] == cells
+
+
 def test_commas_in_a_column_of_texts_are_left_alone(tmp_path):
     path = saved(tmp_path / "a.csv", 'n,tags\n1,"1,2"\n2,"1,2,3"\n')
     assert read_table(path)[1:] == [["1", "1,2"], ["2", "1,2,3"]]
@@ -126,9 +183,7 @@ def test_what_is_no_readable_file_is_refused(tmp_path):
     assert "No such file" in refusal(tmp_path / "absent.csv")
     assert "Is a directory" in refusal(tmp_path)
     assert "cut short" in refusal(saved(tmp_path / "cut.csv.gz", packed[:-12]))
-    assert "Not a gzipped file" in refusal(saved(tmp_path / "plain.csv.gz", MANY))
-    for name in ("a.parquet", "a.JSONL.gz", "a.xlsx"):
-        assert "save the data as CSV or ARFF" in refusal(saved(tmp_path / name, packed))
+    assert "save the data as CSV" in refusal(saved(tmp_path / "a.XLSX", packed))
 
 
 def test_require_suggests_a_column_and_cuts_the_list(tmp_path):
@@ -159,10 +214,9 @@ def test_real_files_agree_with_the_csv_module(name):
         assert read_table(real_file(name)) == list(csv.reader(file))
 
 
-def test_kdd99_needs_no_header_and_then_reads_whole():
+def test_kdd99_has_no_header_and_reads_whole():
     path = real_file("kddcup.data_10_percent.gz")
-    assert "--no-header" in refusal(path)
-    with open_stream(path, header=False) as stream, gzip.open(path, "rt") as file:
+    with open_stream(path) as stream, gzip.open(path, "rt") as file:
         first = next(iter(stream))
         assert rows_of([first.slice(0, 1)]) == [file.readline().strip().split(",")]
         assert stream.columns[-1] == "c42"

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from driftsieve.streams.encoding import FieldInputs
 from driftsieve.streams.reading import UNNAMED_INDEX
 
-Role = Literal["id", "time"]
+Role = Literal["id", "time", "amount"]
 Values = NDArray[np.float64]
 
 _LEAST_ROWS = 100
@@ -49,6 +49,8 @@ _DATES = (
 _DATE = re.compile(rf"({_MONTH_NAME},? )?({'|'.join(_DATES)})(?!(?<=\d)\d)")
 _TIME_OF_DAY = re.compile(rf"{_CLOCK}( ?[AaPp][Mm]|Z|[+-][\d:]+)?$")
 _UUID = re.compile(r"\{?[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}\}?$", re.IGNORECASE)
+_AMOUNT = re.compile(r"[-+(]?([$€£¥₹]|[A-Z]{3} )? ?-?\d[\d.,' ]*(\s?[^\W\d]{1,4}|\s?[%$€£)])?$")
+"""A number that is a text only for its unit or its commas. It is lost too, but can be mended."""
 _DATE_IN_DIGITS = re.compile(rf"{_YEAR}(0[1-9]|1[0-2])[0-3]\d(\d\d){{0,3}}")
 
 
@@ -83,7 +85,9 @@ def _role_of_texts(texts: list[str], categories: NDArray[np.intp]) -> Role | Non
         return "id"
     later = is_other[is_other.argmax() :]
     never_return = len(later) >= _LEAST_ROWS and later.mean() >= 1 - _RETURNING_SHARE
-    return "id" if never_return else None
+    if not never_return:
+        return None
+    return "amount" if are(_AMOUNT) else "id"
 
 
 def _role_of_numbers(numbers: Values, words: list[str]) -> Role | None:

@@ -27,7 +27,12 @@ _COUNTED_ROWS_A_BLOCK = 4
 """So that after the warm-up a field must last longer than a burst, however dense that is."""
 _MOST_CANDIDATES = 4000
 _MOST_NAMED = 20
-_ROLES = {"id": "an id or a counter", "time": "a date or a time"}
+_OVERRIDE = "if it is one, name it with --keep-feature or in keep_features"
+_SET_ASIDE = {
+    "id": f"looks like an id, a counter or free text, so it is no feature; {_OVERRIDE}",
+    "time": f"looks like a date or a time, so it is no feature; {_OVERRIDE}",
+    "amount": "has numbers with units or commas, so it is no feature; give them as plain numbers",
+}
 
 
 @dataclass
@@ -130,12 +135,11 @@ class Vetting:
 
     def remarks(self) -> list[str]:
         remarks = [
-            f"{name!r} looks like {_ROLES[role]}, so it is no feature; if it is one, name it with "
-            "--keep-feature or in keep_features."
+            f"{name!r} {_SET_ASIDE[role]}."
             for name, role in list(self.set_aside.items())[:_MOST_NAMED]
         ]
         if (more := len(self.set_aside) - _MOST_NAMED) > 0:
-            remarks.append(f"So many more fields look like ids or times: {more:,}.")
+            remarks.append(f"Other fields, {more:,} in all, are no features for such reasons.")
         if self.inputs.turned_away:
             remarks.append(
                 "Some records have fields, or texts in place of numbers, that few others have; "

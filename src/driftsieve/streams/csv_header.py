@@ -114,15 +114,16 @@ def _table_width(rows: list[_Row]) -> int:
 
 
 def _choose_delimiter(file: TextFile, lines: list[str]) -> str:
-    """The one that cuts most of the first rows evenly."""
+    """The one that cuts the largest share of the first rows evenly."""
     tables = {mark: _sample_rows(file, lines, mark) for mark in _DELIMITERS}
     even = {}
     for mark, rows in tables.items():
         if (width := _table_width(rows)) > 1:
-            even[mark] = sum(len(row.cells) == width for row in rows)
+            even[mark] = sum(len(row.cells) == width for row in rows) / len(rows)
     best = [mark for mark in even if even[mark] == max(even.values())]
     if len(best) == 2 and best[0] == ",":
-        cells = (cell for row in tables[best[1]] for cell in row.cells if "," in cell)
+        rows = [row for row in tables[best[1]] if len(row.cells) > 1]
+        cells = (cell for row in rows for cell in row.cells if "," in cell)
         best = best[1:] if all(map(is_comma_number, cells)) else best
     if len(best) > 1:
         raise file.error(
@@ -146,7 +147,7 @@ def _below_title(file: TextFile, rows: list[_Row]) -> list[_Row]:
     fullest = max((len(row.filled) for row in rows if len(row.cells) == width), default=0)
 
     def may_be_title(row: _Row) -> bool:
-        is_sparse = 2 * len(row.filled) <= fullest and not (all(row.cells[1:]) and width > 1)
+        is_sparse = len(row.filled) < fullest and not (all(row.cells[1:]) and width > 1)
         return len(row.cells) != width or is_sparse or row.cells[0].startswith("# ")
 
     count = next((index for index, row in enumerate(rows) if not may_be_title(row)), 0)
