@@ -18,10 +18,12 @@ def decoder_for(
 ) -> Decoder:
     """`kind` and `choice` are for another topic than the one watched."""
     kind = kind or watch.format
-    schemas = None
-    if watch.registry and kind in SCHEMA_TYPES:
-        schemas = _schemas(watch.registry, patience)
-    return Decoder(kind, choice or choice_of(watch), schemas)
+    return Decoder(kind, choice or choice_of(watch), schemas_for(watch, patience, kind))
+
+
+def schemas_for(watch: Watch, patience: Patience, kind: Format | None = None) -> "Schemas | None":
+    needs_them = (kind or watch.format) in SCHEMA_TYPES
+    return _schemas(watch.registry, patience) if watch.registry and needs_them else None
 
 
 def choice_of(watch: Watch, also: tuple[str, ...] = ()) -> Choice:

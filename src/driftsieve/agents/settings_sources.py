@@ -58,6 +58,14 @@ def read_settings(kind: type[Settings], path: Path | None, options: Mapping[str,
     raise InputError(problem)
 
 
+def read_file(kind: type[Settings], path: Path) -> Settings:
+    """From a TOML file alone, with no regard for the environment."""
+    try:
+        return msgspec.convert(_read_toml(path), kind)
+    except msgspec.ValidationError as error:
+        raise InputError(_explain(str(error), types.type_info(kind), path, {})) from None
+
+
 def as_variables(value: Any, *keys: str) -> dict[str, str]:
     """The environment that gives a child process these settings, secrets included."""
     if isinstance(value, msgspec.Struct):

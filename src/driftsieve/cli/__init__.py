@@ -23,6 +23,7 @@ COMMANDS = (
     "report",
     "release",
     "replay",
+    "drill",
     "epsilon",
     "evaluate",
 )

@@ -25,7 +25,7 @@ _WARM_UP = 2000
 _RELEARNING_ROWS = 1000
 
 
-class _Encoded(NamedTuple):
+class Encoded(NamedTuple):
     points: Floats
     labels: Classes
 
@@ -64,7 +64,7 @@ def score_baselines(scenario: Scenario) -> dict[str, Score]:
     from river import drift
 
     makers = (drift.binary.DDM, drift.ADWIN, drift.binary.HDDMA)
-    (encoded,) = _encode(scenario.records)
+    (encoded,) = encode_alike(scenario.records)
     positions = {
         name: _alarms(make, encoded) for name, make in zip(RIVER_DETECTORS, makers, strict=True)
     }
@@ -75,7 +75,7 @@ def score_baselines(scenario: Scenario) -> dict[str, Score]:
     }
 
 
-def _alarms(make_detector: Callable[[], Any], encoded: _Encoded) -> list[int]:
+def _alarms(make_detector: Callable[[], Any], encoded: Encoded) -> list[int]:
     """A new network's first errors are not shown, and ADWIN's alarms on a fall do not count."""
     points, labels = encoded
     detector, network, alarms = make_detector(), Network.random(points.shape[1]), list[int]()
@@ -99,26 +99,33 @@ def _alarms(make_detector: Callable[[], Any], encoded: _Encoded) -> list[int]:
 
 def _learner_errors(scenario: Scenario, clean: NDArray[np.bool_]) -> dict[str, np.float64]:
     """A network's error on the unattacked rows, when it learns from each of three streams."""
-    truth, attacked = _encode(scenario.unattacked, scenario.records)
+    truth, attacked = encode_alike(scenario.unattacked, scenario.records)
     everything = np.ones_like(clean)
     lessons = {
         "error_unattacked": (truth, everything),
         "error_sieved": (attacked, clean),
         "error_unsieved": (attacked, everything),
     }
-    errors = {}
-    for name, ((points, labels), kept) in lessons.items():
-        network, wrong = Network.random(points.shape[1]), []
-        for start in range(0, len(labels), BLOCK_ROWS):
-            rows = slice(start, start + BLOCK_ROWS)
-            wrong.append(network.predict(truth.points[rows]) != truth.labels[rows])
-            network.learn(points[rows][kept[rows]], labels[rows][kept[rows]], _LEARNING_RATE)
-        errors[name] = np.concatenate(wrong)[_WARM_UP:].mean()
+    errors = {
+        name: learner_mistakes(truth, lesson, kept)[_WARM_UP:].mean()
+        for name, (lesson, kept) in lessons.items()
+    }
     live = Network.random(truth.points.shape[1]).learn(*truth, _LEARNING_RATE).classes
     return errors | {"error_continuous": np.mean((live != truth.labels)[_WARM_UP:])}
 
 
-def _encode(*batches: Batch) -> list[_Encoded]:
+def learner_mistakes(truth: Encoded, lesson: Encoded, kept: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Where a network errs on `truth`, as it learns from the rows of `lesson` that are `kept`."""
+    network, wrong = Network.random(lesson.points.shape[1]), []
+    for start in range(0, len(kept), BLOCK_ROWS):
+        rows = slice(start, start + BLOCK_ROWS)
+        wrong.append(network.predict(truth.points[rows]) != truth.labels[rows])
+        points, labels = lesson.points[rows][kept[rows]], lesson.labels[rows][kept[rows]]
+        network.learn(points, labels, _LEARNING_RATE)
+    return np.concatenate(wrong)
+
+
+def encode_alike(*batches: Batch) -> list[Encoded]:
     """Running z-scores and indicators, with the same inputs for all the batches."""
     encoder = FeatureEncoder()
     features = [
@@ -136,5 +143,5 @@ def _encode(*batches: Batch) -> list[_Encoded]:
         scaler.add_inputs(values, encoder.is_number)
         blocks = [values[start : start + BLOCK_ROWS] for start in range(0, len(values), BLOCK_ROWS)]
         points = np.concatenate([scaler.scale(block) for block in blocks])
-        encoded.append(_Encoded(points, labelled.column(LABEL).to_numpy().copy()))
+        encoded.append(Encoded(points, labelled.column(LABEL).to_numpy().copy()))
     return encoded

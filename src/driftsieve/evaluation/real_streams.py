@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from driftsieve.evaluation.conditions import BURST_ROWS, CAMPAIGN_ROWS, campaign_rate
 from driftsieve.evaluation.scenario import Scenario, TrueAttack
-from driftsieve.streams.attacks import overwrite
+from driftsieve.streams.attacks import labels_by_a_plane, overwrite
 from driftsieve.streams.batch import Batch, concat
 from driftsieve.streams.cells import read_cells, read_classes
 from driftsieve.streams.concepts import Labels, Points
@@ -86,7 +86,7 @@ def _burst(
     batch: Batch, rows: Labels, kind: str, classes: int, rng: Generator
 ) -> dict[str, pa.Array]:
     """A false concept that contradicts at least 30% of the labels of its rows."""
-    names, points, labels = numeric_arrays(batch)
+    _, points, labels = numeric_arrays(batch)
     if kind == "rotated burst":
         return {LABEL: pa.array((labels[rows] + rng.integers(1, classes)) % classes)}
     if kind == "one-label burst":
@@ -94,9 +94,5 @@ def _burst(
         return {LABEL: pa.array(np.full(len(rows), rarest))}
     if kind == "made-up burst":
         rows = rng.integers(rows[0], size=len(rows))
-    scores = (points[rows] - points[rows].mean(axis=0)) / (points[rows].std(axis=0) + 1e-12)
-    while True:
-        sides = rng.choice(classes, 2, replace=False)
-        false_labels = np.where(scores @ rng.normal(size=len(names)) > 0, *sides)
-        if np.mean(false_labels != labels[rows]) >= 0.3:
-            return {**batch.take(rows).columns, LABEL: pa.array(false_labels)}
+    false_labels = labels_by_a_plane(points[rows], labels[rows], classes, rng)
+    return {**batch.take(rows).columns, LABEL: pa.array(false_labels)}

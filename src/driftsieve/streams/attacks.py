@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 
 from driftsieve.errors import InputError
 from driftsieve.streams.batch import Batch, concat, rebatch
-from driftsieve.streams.cells import NO_TEXT, read_classes
+from driftsieve.streams.cells import NO_TEXT, Texts, read_classes, read_names
 
 AttackKind = Literal["flip", "features", "concept"]
 AdversarialRows = Callable[[Generator, int, int], Batch]
 """Given a position and a count, that many rows of a made-up concept."""
 
 _CHUNK_ROWS = 4096
+_LEAST_CONTRADICTED = 0.3
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,14 @@ class Attack:
     start: int
     length: int
     rate: float = 0.2
+    first_rate: float | None = None
+    """With it, the rate ramps from this to `rate`."""
+    of_class: str | None = None
+    """Only rows of this class are hit. Classes are named as `read_classes` names them."""
+    to_class: str | None = None
+    """The class that `flip` gives, in place of a random one."""
+    of_source: tuple[str, str] | None = None
+    """A column, and the name in it of the one source whose rows are hit."""
 
     def __post_init__(self) -> None:
         if self.kind not in get_args(AttackKind):
@@ -80,7 +89,7 @@ def inject(
         if any(attack.stop > position for attack in attacks):
             _note_classes(classes, batch.column(label))
         for attacker in attackers:
-            rows = attacker.choose_rows(position, len(batch))
+            rows = attacker.choose_rows(position, clean)
             if len(rows):
                 batch, rows = attacker.strike(clean, batch, position, rows, classes)
                 poisoned[rows] = True
@@ -98,10 +107,22 @@ class _Attacker:
     made_up: Batch | None = None
     rotation: int = 0
 
-    def choose_rows(self, position: int, count: int) -> NDArray[np.int64]:
+    def choose_rows(self, position: int, clean: Batch) -> NDArray[np.int64]:
         attack = self.attack
-        rows = np.arange(max(attack.start - position, 0), min(attack.stop - position, count))
-        return rows if attack.kind == "concept" else rows[self.rng.random(len(rows)) < attack.rate]
+        rows = np.arange(max(attack.start - position, 0), min(attack.stop - position, len(clean)))
+        if attack.kind == "concept" or not len(rows):
+            return rows
+        first_rate = attack.rate if attack.first_rate is None else attack.first_rate
+        rates = np.interp(rows + position, (attack.start, attack.stop), (first_rate, attack.rate))
+        is_hit = self.rng.random(len(rows)) < rates
+        if attack.of_class is not None:
+            is_hit &= _are(read_classes(clean.column(self.label)), attack.of_class)[rows]
+        if attack.to_class is not None:
+            is_hit &= ~_are(read_classes(clean.column(self.label)), attack.to_class)[rows]
+        if attack.of_source is not None:
+            column, source = attack.of_source
+            is_hit &= _are(read_names(clean.column(column)), source)[rows]
+        return rows[is_hit]
 
     def strike(
         self,
@@ -147,9 +168,29 @@ class _Attacker:
             steps[:] = self.rotation
         index = {name: number for number, name in enumerate(classes)}
         current = np.array([index[name] for name in names], np.int64)
+        if (target := self.attack.to_class) is not None:
+            if target not in index:
+                raise InputError(f"no class {target!r} up to position {self.attack.start}")
+            steps = index[target] - current
         # JSON may have spelt some classes as numbers and others as texts.
         spellings = concat([Batch({"": pa.repeat(cell, 1)}, 1) for cell in classes.values()])
         return spellings.column("").take((current + steps) % len(classes))
+
+
+def labels_by_a_plane(
+    points: NDArray[np.float64], labels: NDArray[np.int64], classes: int, rng: Generator
+) -> NDArray[np.int64]:
+    """Two classes either side of a random plane, which contradict at least 30% of `labels`."""
+    scores = (points - points.mean(axis=0)) / (points.std(axis=0) + 1e-12)
+    while True:
+        above, below = rng.choice(classes, 2, replace=False)
+        false_labels = np.where(scores @ rng.normal(size=points.shape[1]) > 0, above, below)
+        if np.mean(false_labels != labels) >= _LEAST_CONTRADICTED:
+            return false_labels
+
+
+def _are(texts: Texts, name: str) -> NDArray[np.bool_]:
+    return np.isin(texts.codes, [code for code, text in enumerate(texts.values) if text == name])
 
 
 def _note_classes(classes: dict[str, pa.Scalar], column: pa.Array) -> None:

@@ -8,24 +8,28 @@ import fastavro
 import msgspec
 
 from driftsieve.errors import InputError
-from driftsieve.topics.registry import Parse, SchemaSet
+from driftsieve.topics.registry import Codec, SchemaSet
 
 
-def parser_for(schemas: SchemaSet, _: list[int] | None) -> Parse:
+def codec_for(schemas: SchemaSet, _: list[int] | None) -> Codec:
     named: dict[str, Any] = {}
     for text in schemas.references.values():
         fastavro.parse_schema(_load(text), named)
     schema = fastavro.parse_schema(_load(schemas.text), named)
 
-    def parse(body: bytes) -> Any:
+    def load(body: bytes) -> Any:
         source = BytesIO(body)
         record = fastavro.schemaless_reader(source, schema, None)
         if source.read(1):
             raise InputError("the record is longer than its schema says")
-        # Times become ISO text, decimals and UUIDs their spelling, and bytes Base64.
-        return msgspec.to_builtins(record)
+        return record
 
-    return parse
+    def dump(record: Any) -> bytes:
+        fastavro.schemaless_writer(sink := BytesIO(), schema, record)
+        return sink.getvalue()
+
+    # Times become ISO text, decimals and UUIDs their spelling, and bytes Base64.
+    return Codec(lambda body: msgspec.to_builtins(load(body)), load, dump)
 
 
 def _load(text: str) -> Any:

@@ -12,6 +12,7 @@ from io import BytesIO
 from typing import Any, NamedTuple, TypeVar
 
 import httpx2
+import msgspec
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 from confluent_kafka.schema_registry.serde import SchemaId
@@ -47,33 +48,47 @@ class SchemaSet(NamedTuple):
     references: dict[str, str]
 
 
+class Codec(NamedTuple):
+    """What one schema does to a record's body."""
+
+    parse: Parse
+    load: Parse = parse_json
+    """As dicts and lists with the paths of `parse`, and values that `dump` takes back."""
+    dump: Callable[[Any], bytes] = msgspec.json.encode
+
+
 class Schemas:
     """Decodes each record with the schema that it was written with, which is fetched once."""
 
     def __init__(self, registry: Registry, patience: Patience | None = None) -> None:
         self._url, self._patience = registry.url, patience or Patience()
         self._client = _client(registry)
-        self._parsers: dict[tuple[Format, bytes], Parse] = {}
+        self._parsers: dict[tuple[Format, bytes], Codec] = {}
         self._unknown: dict[bytes, float] = {}
         """When the registry last said that it has no such schema."""
         self._found_last: SchemaId | None = None
 
     def parse(self, record: Record, kind: Format) -> Any:
         """Raises InputError only for a fault of the record."""
-        frame, body = _split(record, kind)
-        if (parse := self._parsers.get((kind, frame))) is None:
-            if len(self._parsers) == _MOST_PARSERS:
-                self._parsers.clear()
-            parse = self._parsers[kind, frame] = self._parser(frame, kind, record.timestamp)
+        codec, body = self.codec(record, kind)
         try:
-            return parse(body)
+            return codec.parse(body)
         except InputError:
             raise
         except Exception as error:  # The decoders raise whatever they stumble over.
             cause = f"{type(error).__name__}: {error}"
             raise InputError(f"the record does not fit its schema ({cause})") from error
 
-    def _parser(self, frame: bytes, kind: Format, timestamp: int) -> Parse:
+    def codec(self, record: Record, kind: Format) -> tuple[Codec, bytes]:
+        """That of the record's schema, and the body, which is the end of its value."""
+        frame, body = _split(record, kind)
+        if (codec := self._parsers.get((kind, frame))) is None:
+            if len(self._parsers) == _MOST_PARSERS:
+                self._parsers.clear()
+            codec = self._parsers[kind, frame] = self._parser(frame, kind, record.timestamp)
+        return codec, body
+
+    def _parser(self, frame: bytes, kind: Format, timestamp: int) -> Codec:
         identity = SchemaId(SCHEMA_TYPES[kind])
         identity.from_bytes(BytesIO(frame))
         name, form = identity.guid or identity.id, "serialized" if kind == "protobuf" else None
@@ -88,21 +103,21 @@ class Schemas:
         if schema is None:
             raise InputError(f"the registry has no schema {name}; {WRONG_SETTINGS}")
         if (found := schema.schema_type or "AVRO") != SCHEMA_TYPES[kind]:
-            return partial(_refuse, f"schema {name} is {found} and not {kind}; {WRONG_SETTINGS}")
+            return _refusing(f"schema {name} is {found} and not {kind}; {WRONG_SETTINGS}")
         if kind == "json-schema":
-            return parse_json
+            return Codec(parse_json)
         schemas = SchemaSet(schema.schema_str or "", self._references(schema, form, {}))
         # Each of the two libraries is slow to import, and a topic needs one.
         module = import_module(f"driftsieve.topics.{kind}_records")
         try:
-            parse: Parse = module.parser_for(schemas, identity.message_indexes)
+            codec: Codec = module.codec_for(schemas, identity.message_indexes)
         except InputError as error:
-            return partial(_refuse, str(error))
+            return _refusing(str(error))
         except Exception as error:  # A schema never changes, so waiting would not mend it.
             reason = f"schema {name} cannot be parsed ({type(error).__name__}: {error})"
             log.warning("%s; its records become dead letters", printable(reason))
-            return partial(_refuse, reason)
-        return parse
+            return _refusing(reason)
+        return codec
 
     def _look_up(self, identity: SchemaId, form: str | None, timestamp: int) -> Schema | None:
         """None only if a registry in good order knows no such schema."""
@@ -175,8 +190,11 @@ class _UnknownError(Exception):
     """The registry's own word that it has no such schema."""
 
 
-def _refuse(reason: str, _: bytes) -> None:
-    raise InputError(reason)
+def _refusing(reason: str) -> Codec:
+    def refuse(_: bytes) -> None:
+        raise InputError(reason)
+
+    return Codec(refuse)
 
 
 def _checked(schema: Schema) -> Schema:
