@@ -122,10 +122,24 @@ services:
       - --topic=payments
       - --partitions=2
       - --rate=${REPLAY_RATE:-100}
-      - --rows=48000
+      # The last third is untouched, which leaves room for a drill.
+      - --rows=60000
       - --drift-at=12000
       - --attack=flip:22000:8000:0.2
       - --attack=concept:40000:500
+
+  # docker compose run --rm --use-aliases drill [OPTIONS]
+  drill:
+    <<: *driftsieve
+    profiles: [drill]
+    restart: "no"
+    entrypoint:
+      - driftsieve
+      - drill
+      - --metrics-host=0.0.0.0
+      - --scorecard=/tmp/drill-scorecard.json
+      - --report=/tmp/drill-scorecard.html
+    command: [--attack=flip]
 
   prometheus:
     <<: *confined

@@ -29,6 +29,10 @@ def ours(services):
     return [each for each in services.values() if each["image"].startswith("driftsieve:")]
 
 
+def arguments_of(service):
+    return (service["entrypoint"] or [])[1:] + service["command"]
+
+
 def parse(name, *arguments):
     """Raises if the command would refuse them."""
     driftsieve.get_command(None, name).make_context(name, list(arguments))
@@ -73,7 +77,7 @@ def test_services_are_confined_and_mount_files_that_exist(services):
         assert service["image"] in built
         assert (service["pull_policy"], service["read_only"]) == ("never", True)
         assert service["stop_grace_period"] == "30s"
-        parse(*service["command"])
+        parse(*arguments_of(service))
 
 
 def test_the_gpu_worker_runs_only_in_its_profile_and_is_otherwise_the_cpus(services):
@@ -89,7 +93,7 @@ def test_prometheus_looks_for_every_service_that_has_metrics(services):
     jobs = yaml.safe_load((DEPLOY / "prometheus" / "compose.yml").read_text())["scrape_configs"]
     sought = {name for job in jobs for each in job["dns_sd_configs"] for name in each["names"]}
     for name, service in services.items():
-        if service in ours(services) and service["command"][0] != "replay":
+        if service in ours(services) and name != "replay":
             aliases = (service["networks"]["default"] or {}).get("aliases", [])
             assert sought & {name, *aliases}, name
 

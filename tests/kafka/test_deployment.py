@@ -59,10 +59,10 @@ class Container(Service):
         with self.log_path.open("w") as log:
             self.process = self.execute(command, stdout=log, stderr=log)
 
-    def start_image(self, arguments, variables):
+    def start_image(self, arguments, variables, entry=None):
         # Kernels for the image's kind of CPU would have to be compiled first.
         built_in = {k: v for k, v in image_variables().items() if not k.startswith("NUMBA_CPU")}
-        (entry,) = map(json.loads, instructions("ENTRYPOINT"))
+        entry = entry or json.loads(*instructions("ENTRYPOINT"))
         self.start([*entry, *arguments], built_in | variables)
 
     def execute(self, command, **options):
@@ -110,7 +110,7 @@ def stop_together(containers, seconds):
 
 
 def test_compose_tells_the_drift_from_the_attacks_and_fires_both_alerts(real, topic, create):
-    services = compose_services(REPLAY_RATE="1000000")
+    services = compose_services("drill", REPLAY_RATE="1000000")
 
     def prepare(name):
         container = create(name, {"kafka:19092": real.bootstrap, "payments": topic})
@@ -121,12 +121,12 @@ def test_compose_tells_the_drift_from_the_attacks_and_fires_both_alerts(real, to
                 container.write(str(path), container.local(file.read_text()))
         return container
 
-    def up(name):
-        containers = [
-            prepare(name) for _ in range(services[name].get("deploy", {}).get("replicas", 1))
-        ]
+    def up(name, *options):
+        service = services[name]
+        containers = [prepare(name) for _ in range(service.get("deploy", {}).get("replicas", 1))]
         for container in containers:
-            container.start_image(services[name]["command"], services[name]["environment"])
+            command, variables = [*service["command"], *options], service["environment"]
+            container.start_image(command, variables, service["entrypoint"])
         return containers
 
     def is_healthy(container, name):
@@ -154,6 +154,7 @@ def test_compose_tells_the_drift_from_the_attacks_and_fires_both_alerts(real, to
     assert not is_healthy(first, "agent")
     (replay,) = up("replay")
     replay.check_end(120)
+    (drill,) = up("drill", "--metrics-port=0", "--linger=0")
     for name, containers in running.items():
         for container in containers:
             wait_for(lambda c=container, n=name: is_healthy(c, n), f"a healthy {name}")
@@ -168,6 +169,8 @@ def test_compose_tells_the_drift_from_the_attacks_and_fires_both_alerts(real, to
     for alert in ("DriftsieveDrift", "DriftsievePoisoning"):
         prometheus.wait_for_alert(alert, monitor=topic)
     wait_for(lambda: len(prometheus.query("up == 1")) == 3, "a scrape of every service")
+    drill.check_end(120)
+    assert "PASSED" in drill.log
     grace = int(services["agent"]["stop_grace_period"].removesuffix("s"))
     stop_together([*running["agent"], *running["verifier"]], grace)
 
