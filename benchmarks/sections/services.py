@@ -55,7 +55,7 @@ def _time_all(run: Run, bench: Bench, rows: int) -> None:
     network = user_model.write_onnx(run.folder / "network.onnx", 10)
     ranges = user_model.write_ranges(run.folder / "ranges.csv")
     watched = ("--topic", topic, "--name", monitor)
-    drill = ("drill", "--topic", topic, "--label", "label", "--linger", 0, "--metrics-port", 0)
+    drill = ("drill", "--topic", topic, "--label", "label")
     for name, arguments in {
         "`status`": ("status", monitor),
         "`report`": ("report", monitor),
@@ -63,7 +63,7 @@ def _time_all(run: Run, bench: Bench, rows: int) -> None:
         "`topics --check`": ("topics", *watched, "--check"),
         "`publish`": ("publish", network, "--ranges", ranges, "--monitor", monitor),
         "`reset`": ("reset", "--monitor", monitor),
-        "`drill`": drill,
+        "`drill`": (*drill, "--linger", 0, "--metrics-port", 0),
         "`drill --in-memory`": (*drill, "--in-memory"),
         "`drill --sweep`": (*drill, "--sweep"),
     }.items():

@@ -78,10 +78,13 @@ def _spare_idle_work() -> None:
     """Choices for the whole process, which a command may make and a library may not."""
     # The matrices are small, and each of these threads spins for a while when numpy is loaded.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # torch's threads would spin between its many small steps, which stalls a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     # Imports make many objects and little garbage, and the last collection frees nothing of use.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     if sys.argv[1:2] == ["scan"]:
+        gc.set_threshold(1_000_000)  # It leaves no cycles as it runs.
         sys.meta_path.insert(0, _WithoutPandas())
 
 

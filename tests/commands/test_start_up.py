@@ -1,0 +1,43 @@
+"""What a command loads decides how soon it starts, and can be checked without a clock."""
+
+import subprocess
+import sys
+
+from support.streams import attacked, write_csv
+
+from driftsieve.cli import COMMANDS
+
+SCRIPT = """
+import sys
+from driftsieve.cli import main
+for line in sys.argv[1:]:
+    sys.argv[1:] = line.split()
+    try:
+        main()
+    except SystemExit as end:
+        assert not end.code
+print(*sys.modules)
+"""
+
+
+def loaded_by(*lines, cwd=None):
+    output = subprocess.check_output([sys.executable, "-c", SCRIPT, *lines], cwd=cwd, text=True)
+    return set(output.splitlines()[-1].split())
+
+
+def test_no_help_loads_a_large_library():
+    loaded = loaded_by(*(f"{command} --help" for command in COMMANDS))
+    assert "driftsieve.cli.scan" in loaded
+    assert not loaded & {"numpy", "pyarrow", "numba", "torch", "faust", "confluent_kafka", "rich"}
+
+
+def test_a_scan_with_cached_kernels_loads_no_compiler_and_no_library_that_it_can_do_without(
+    tmp_path,
+):
+    write_csv(tmp_path / "a.csv", attacked("hyperplane", 3000)[0])
+    scan = "scan a.csv --label label --no-epsilon"
+    loaded_by(scan, cwd=tmp_path)
+    loaded = loaded_by(scan, cwd=tmp_path)
+    assert "<svg" in (tmp_path / "a-report.html").read_text()
+    unneeded = {"numba.np.linalg", "matplotlib", "pandas", "torch", "river", "scipy.stats"}
+    assert "numba" in loaded and not loaded & unneeded
