@@ -30,10 +30,17 @@ def start_logs(form: LogFormat = "text", level: LogLevel = "info") -> None:
     log.setLevel(level.upper())
     # Below warnings the clients would log what they send and receive: records and logins.
     for name in _CLIENTS:
-        logging.getLogger(name).setLevel(logging.WARNING if level == "debug" else logging.CRITICAL)
+        logging.getLogger(name).setLevel(logging.WARNING if level == "debug" else logging.NOTSET)
+    quiet_clients()
     logging.getLogger("driftsieve.librdkafka").propagate = level == "debug"
     if _is_json:
         _capture_what_python_prints()
+
+
+def quiet_clients() -> None:
+    """Silence those of the Kafka clients that were given no level."""
+    for logger in map(logging.getLogger, _CLIENTS):
+        logger.setLevel(logger.level or logging.CRITICAL)
 
 
 def log_last_line(message: str) -> bool:

@@ -101,6 +101,11 @@ def metric(agent, name, **labels):
     return agent.metrics.registry.get_sample_value(f"driftsieve_{name}", labels)
 
 
+def partitions_shown(agent):
+    samples = (sample for family in agent.metrics.registry.collect() for sample in family.samples)
+    return {sample.labels["partition"] for sample in samples if "partition" in sample.labels}
+
+
 def test_repeated_and_skipped_fetches_and_a_late_checkpoint_change_nothing(site):
     place, asleep = (site.topic, 0), site.agent()
     records = site.reader.read(*place, range(len(STREAM)))
@@ -110,10 +115,19 @@ def test_repeated_and_skipped_fetches_and_a_late_checkpoint_change_nothing(site)
     assert asleep.checkpoint()[place].offset == 7333
 
     assert site.agent().positions()[place] == 9000
+    assert partitions_shown(asleep) == {"0", "1"}
     asleep.assign([0], site.committed)
     assert asleep.positions()[place] == 9000
+    assert partitions_shown(asleep) == {"0"}
+    asleep.note_ends({place: len(STREAM)})
+    assert metric(asleep, "lag_offsets", partition="0") == len(STREAM) - 9000
+    assert metric(asleep, "open_attacks", partition="0") == 1
     site.work(asleep, len(STREAM))
     site.assert_undisturbed(0)
+    assert metric(asleep, "open_paged_incidents") == 0
+    asleep.close()
+    assert not partitions_shown(asleep)
+    assert metric(asleep, "open_paged_incidents") is None
 
 
 def test_gaps_within_a_fetch_and_a_rebalance_that_moves_nothing_cost_no_read(site):

@@ -144,14 +144,19 @@ def test_a_worker_that_wakes_after_losing_its_place_only_repeats(real, topics, a
 
         worker._sender.send = sleepy_send
 
-    hire(Echo(100), fall_asleep_in_a_round)
+    workers = [hire(Echo(100), fall_asleep_in_a_round)]
     assert is_asleep.wait(60)
-    hire(deputy := Echo(100, seconds_a_row=0.001))
+    workers.append(hire(deputy := Echo(100, seconds_a_row=0.001)))
     wait_for(lambda: sum(deputy.calls) > 400, "the other worker to take over")
     wake.set()
-    hire(Echo(30))
+    workers.append(hire(Echo(30)))
     check_echoes(real, topics, echoes)
     assert len(read(real, topics[Role.EPSILON])) > 200
+
+    def backlogs():
+        return [metric(each, "backlog_rows", **place(topics)) for each in workers]
+
+    wait_for(lambda: backlogs().count(None) == 2, "only the owner to show the partition")
 
 
 def test_a_slow_verification_keeps_its_place_in_the_group(real, topics, ask, hire, caplog):

@@ -27,6 +27,7 @@ from driftsieve.agents import fetches
 from driftsieve.agents.assignment import owners
 from driftsieve.agents.checkpoints import Mark
 from driftsieve.agents.credentials import faust_credentials
+from driftsieve.logs import quiet_clients
 from driftsieve.topics.connection import AccessError, Connection
 from driftsieve.topics.names import Place
 
@@ -155,6 +156,7 @@ def build_app(
     app.positions = positions
     app.transport.Consumer = _Consumer  # type: ignore[misc]
     fetches.install()
+    quiet_clients()
     return app
 
 

@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-import logging
 import math
 import os
 from collections.abc import Callable
@@ -226,12 +225,6 @@ def network_options(command: Command) -> Command:
 
 def metrics_options(command: Command) -> Command:
     return _add(_METRICS_OPTIONS, command)
-
-
-def log_to_terminal() -> None:
-    """Our own progress goes to standard error. Of the libraries' logs, only errors do."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.ERROR)
-    logging.getLogger("driftsieve").setLevel(logging.INFO)
 
 
 def _add(options: tuple[Any, ...], command: Command) -> Command:
