@@ -78,9 +78,9 @@ def test_any_format_into_any_other(tmp_path, kind, to, added):
 @pytest.mark.parametrize("to", ["csv", "jsonl", "parquet", "arff"])
 def test_a_file_with_no_rows_still_has_its_columns(tmp_path, to):
     target = tmp_path / f"out.{to}"
-    with open_stream(source(tmp_path, "csv")) as stream:
-        with row_file(target, stream.reader, Parts("y", added=["event"])):
-            pass
+    parts = Parts("y", added=["event"])
+    with open_stream(source(tmp_path, "csv")) as stream, row_file(target, stream.reader, parts):
+        pass
     if to == "jsonl":
         assert target.read_bytes() == b""
     else:

@@ -18,6 +18,7 @@ from driftsieve.monitor.output import Output, Route
 from driftsieve.monitor.sampling import ErrorSample
 from driftsieve.monitor.settings import MonitorSettings
 from driftsieve.monitor.snapshots import decode_snapshot, encode_snapshot
+from driftsieve.monitor.soundness import check_state
 from driftsieve.streams.arguments import FewRows
 from driftsieve.streams.batch import Batch
 from driftsieve.streams.columns import has
@@ -192,6 +193,7 @@ class Monitor:
         """
         monitor = cls()
         monitor._take_over(state := decode_snapshot(snapshot, _State))
+        check_state(state.intake, state.engine)
         if settings is not None:
             if changes := state.settings.changes_in(settings):
                 raise InputError(

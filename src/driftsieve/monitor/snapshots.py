@@ -7,6 +7,7 @@ reinterpreting one needs a new `SNAPSHOT_FORMAT` and a migration from the old on
 import io
 import struct
 import zlib
+from tokenize import TokenError
 from typing import Any, TypeVar
 
 import msgspec
@@ -24,6 +25,7 @@ State = TypeVar("State")
 _MAGIC = b"DSIEVE"
 _HEADER = struct.Struct(">6sHI")
 _ARRAY = 1
+_MALFORMED = (ValueError, LookupError, AttributeError, TypeError, OverflowError, RecursionError)
 
 
 def encode_snapshot(state: object) -> bytes:
@@ -47,7 +49,7 @@ def decode_snapshot(snapshot: bytes, kind: type[State]) -> State:
         if version == 1:
             body = msgspec.msgpack.encode(from_format_1(msgspec.msgpack.decode(body)))
         return msgspec.msgpack.decode(body, type=kind, dec_hook=_decode_part, ext_hook=_read_array)
-    except (msgspec.DecodeError, ValueError, LookupError, AttributeError, TypeError) as error:
+    except (msgspec.DecodeError, *_MALFORMED) as error:
         raise InputError(f"the snapshot does not hold the expected state: {error}") from error
 
 
@@ -69,4 +71,12 @@ def _decode_part(kind: type, part: Any) -> Any:
 
 
 def _read_array(code: int, data: memoryview) -> Any:
-    return np.load(io.BytesIO(data), allow_pickle=False)
+    """`np.load` would first allocate whatever size the header claims."""
+    file = io.BytesIO(data)
+    np.lib.format.read_magic(file)
+    try:
+        shape, is_transposed, kind = np.lib.format.read_array_header_1_0(file)
+    except (SyntaxError, TokenError) as error:
+        raise ValueError("an array's header is malformed") from error
+    values = np.frombuffer(data, kind, offset=file.tell())
+    return values.reshape(shape, order="F" if is_transposed else "C").copy()
