@@ -30,7 +30,8 @@ from driftsieve.topics.parts import Head
 TESTS = Path(__file__).parents[1]
 RECORDS = [{"y": n % 2, "x": n / 7, "card": {"city": "a b"}, "items": [n]} for n in range(6)]
 ROWS = "".join(f'{n},{n / 7},"a, b",{n % 2}\n' for n in range(9))
-ARFF = """% c\n@relation r\n@attribute x real\n@attribute 'a b' {p,\n'q r'}\n@attribute y {0,1}\n@data
+ARFF = """% c\n@relation r\n@attribute x real
+@attribute 'a b' {p,\n'q r'}\n@attribute y {0,1}\n@data
 1.5,p,0\n2.5,'q r',1,\n3,p,0\n4,p,1\n5,p,0\n{0 2,1 'q r'},{2}\n?,"p",0 % c\n"""
 
 

@@ -14,6 +14,7 @@ from driftsieve.errors import InputError
 STANDARD_INPUT = Path("/dev/stdin")
 
 _GZIP_MARK = b"\x1f\x8b"
+_GZIP_FAULTS = (EOFError, cast(type[Exception], isal_zlib.error), igzip.BadGzipFile)
 
 
 class InputFile:
@@ -54,7 +55,7 @@ class InputFile:
     def explained(self, lines_read: int = 0) -> Iterator[None]:
         try:
             yield
-        except (EOFError, isal_zlib.error, igzip.BadGzipFile) as error:
+        except _GZIP_FAULTS as error:
             place = f" after line {lines_read}" if lines_read else ""
             raise self.error(f"the gzip data is cut short or damaged{place} ({error})") from None
         except OSError as error:

@@ -52,7 +52,7 @@ class JsonLinesReader(Reader):
                 # It makes floats of whole numbers, which would spoil a long id for `replay`.
                 shape = None if spelt is None else Shape(objects, self._choice)
             for block in self._blocks:
-                if (shaped := shape and self._shaped(block, shape)) is None:
+                if shape is None or (shaped := self._shaped(block, shape)) is None:
                     parsed = self._parse(block)
                     break
                 yield shaped

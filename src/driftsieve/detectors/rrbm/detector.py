@@ -90,7 +90,7 @@ class RRBMDD(Restorable):
         self.batch_size = whole("batch_size", batch_size, 2)
         self.hidden_units = whole("hidden_units", hidden_units, 1, _MOST_HIDDEN_UNITS)
         self.learning_rate = number("learning_rate", learning_rate, 0, 1)
-        self.gibbs_steps = whole("gibbs_steps", gibbs_steps, 1)
+        self.gibbs_steps = whole("gibbs_steps", gibbs_steps, 1, 1000)
         self.robust_gradient = flag("robust_gradient", robust_gradient)
         self.robust_energy = flag("robust_energy", robust_energy)
         self.alpha = probability("alpha", alpha)
