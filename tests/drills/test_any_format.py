@@ -14,11 +14,13 @@ from support.streams import attacked
 
 from driftsieve.agents.decoding import schemas_for
 from driftsieve.agents.join_settings import LateLabels
-from driftsieve.agents.settings import Watch
+from driftsieve.agents.settings import AgentSettings, Watch
 from driftsieve.drill.bounds import Bounds, Deadline, InconclusiveError
 from driftsieve.drill.lane import Lane
 from driftsieve.drill.outputs import Routed, Written
+from driftsieve.drill.shadow import as_toml, shadow_of
 from driftsieve.drill.traffic import Recorder, RowReader
+from driftsieve.errors import InputError
 from driftsieve.evaluation.drill.campaign import aim
 from driftsieve.evaluation.drill.observation import Observation, new_monitor
 from driftsieve.evaluation.drill.scoring import score_step
@@ -45,9 +47,9 @@ class Log:
     def extent(self, topic, partition):
         return range(len(self.records) if partition == 0 else 3)
 
-    def read(self, topic, partition, offsets):
+    def chunks(self, topic, partition, offsets):
         self.messages_read += len(offsets)
-        return self.records[offsets.start : offsets.stop]
+        yield self.records[offsets.start : offsets.stop]
 
 
 @pytest.fixture(scope="module")
@@ -191,7 +193,7 @@ def test_copies_keep_rich_types(registry):
     assert arrow_rows(forged.value) == [table.to_pylist()[0] | altered]
 
 
-def test_only_rows_with_a_position_count_and_reading_is_bounded():
+def test_only_rows_with_a_position_count_and_reading_is_bounded(monkeypatch):
     good = encoded("json", nested(300))
     log = log_of(each for value in good for each in (value, b"{", None, b'{"at": {"x0": 1}}'))
     rows, notes = recorded(watch_of("json"), log, 100, partitions=(0, 1))
@@ -206,6 +208,36 @@ def test_only_rows_with_a_position_count_and_reading_is_bounded():
     assert junk.messages_read < 1000
     recorded(watch_of("arrow"), bundles := log_of(encoded("arrow", nested(100)) * 500), 250)
     assert bundles.messages_read <= 4
+    monkeypatch.setattr("driftsieve.drill.traffic.MOST_BYTES", 10_000)
+    with pytest.raises(InputError, match="lower --records"):
+        recorded(watch_of("json"), log, 300)
+
+
+def test_the_shadow_monitor_reads_untidy_records_as_the_real_one_does(tmp_path):
+    rng, rows = np.random.default_rng(0), nested(5500)
+    for row in rows:
+        truth = row["truth"]["label"] ^ (row["n"] > 4000)
+        row["truth"]["label"] = [truth, str(truth), bool(truth), float(truth)][rng.integers(4)]
+        row["at"] |= {"zip": ["007", 7, None, "n/a", "é"][rng.integers(5)], "pin": row["n"]}
+        row["items"] = [{"price": rng.random()}] * int(rng.integers(3))
+        row |= {"model": "1.10" if row["n"] > 3000 else "1.1", "guess": row["truth"]["label"]}
+    fields = {"features": ("at", "items"), "ignore": ("at.pin",), "model_version": "model"}
+    watch = watch_of("json", prediction="guess", error_detectors=("ADWIN(delta=0.1)",), **fields)
+    (tmp_path / "shadow.toml").write_text(as_toml(shadow_of(watch, "0a1b2c3d")), encoding="utf-8")
+    twin = AgentSettings.read(tmp_path / "shadow.toml", {"kafka.bootstrap": "unused"}).monitor
+    assert twin == shadow_of(watch, "0a1b2c3d")
+
+    real = recorded(watch, log_of(encoded("json", rows)), 5500)[0].batch
+    copy = recorded(twin, log_of(encoded("json", real.to_records(real.columns))), 5500)[0].batch
+    assert "items.1.price" in copy.columns
+    assert "at.pin" not in copy.columns
+    assert set(copy.column("model").to_pylist()) == {"1.1", "1.10"}
+    first, second = (
+        Observation.of(new_monitor(each.monitor_settings), batch)
+        for each, batch in ((watch, real), (twin, copy))
+    )
+    assert first.events
+    assert (first.events, first.readings) == (second.events, second.readings)
 
 
 def test_late_labels_are_read_from_the_joined_topic_once_each():

@@ -129,6 +129,7 @@ def test_partitions_vote(flips):
     assert (score.outcome, score.poisoned) == ("noticed", 2 * score.partitions[0].poisoned)
     assert "on 1 of 2 partitions" in score.summary
     assert score_step([flips, deaf, fooled], 0, Step()).outcome == "mistaken"
+    assert "also got 1 drift verdict" in score_step([flips, flips, fooled], 0, Step()).summary
 
 
 def test_a_sweep_agrees_with_whole_drills():

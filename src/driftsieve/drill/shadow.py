@@ -113,7 +113,7 @@ def running_shadow(
             stack.callback(_remove, cluster, list(shapes), [watch.topics.group], say)
         cluster.provide(shapes)
         config = Path(stack.enter_context(tempfile.TemporaryDirectory()), "shadow.toml")
-        config.write_text(_toml(watch), encoding="utf-8")
+        config.write_text(as_toml(watch), encoding="utf-8")
         agent = stack.enter_context(components(connection, "drill"))
         served = f"--metrics-host={options.host}", f"--metrics-port={options.port}"
         agent.start("agent", f"--config={config}", *served)
@@ -173,7 +173,7 @@ def _remove(
     return not left
 
 
-def _toml(watch: Watch) -> str:
+def as_toml(watch: Watch) -> str:
     """JSON's strings, numbers and lists are TOML's too."""
     values = (
         f"{key} = {json.dumps(value, ensure_ascii=False)}"

@@ -11,10 +11,14 @@ from driftsieve.agents.decoding import decoder_for
 from driftsieve.agents.join_task import NUMBER_HEADER
 from driftsieve.agents.settings import Watch
 from driftsieve.drill.bounds import Bounds, Deadline, InconclusiveError
+from driftsieve.errors import InputError
 from driftsieve.streams.batch import Batch, concat
 from driftsieve.streams.cells import NO_TEXT, read_classes
 from driftsieve.topics.names import DRILL_HEADER
 from driftsieve.topics.reader import Reader, Record
+
+MOST_BYTES = 2**30
+"""Of the messages and their columns together."""
 
 _LARGEST_READ = 20_000
 _MOST_MESSAGES_A_ROW = 10
@@ -107,6 +111,7 @@ class Recorder:
 
     def __post_init__(self) -> None:
         self._readers: dict[int, RowReader] = {}
+        self._bytes = 0
         self.topic = self.watch.of_joined_rows.topic if self.watch.labels else self.watch.topic
 
     def record(self, partitions: Sequence[int], needed: int) -> tuple[list[Tape], list[str]]:
@@ -177,9 +182,17 @@ class Recorder:
         return min(estimate, 4 * len(tape.offsets) + 1, _LARGEST_READ)
 
     def _read(self, tape: Tape, offsets: range) -> Rows:
-        records = self.reader.read(self.topic, tape.partition, offsets)
-        real = [record for record in records if mark_of(record) is None]
-        rows = self._readers[tape.partition].rows(real)
-        tape.messages += len(records)
-        tape.count += len(rows)
-        return rows
+        parts = []
+        for records in self.reader.chunks(self.topic, tape.partition, offsets):
+            real = [record for record in records if mark_of(record) is None]
+            parts.append(rows := self._readers[tape.partition].rows(real))
+            tape.messages += len(records)
+            tape.count += len(rows)
+            self._bytes += sum(len(record.value or b"") for record in real)
+            self._bytes += sum(column.nbytes for column in rows.batch.columns.values())
+            if self._bytes > MOST_BYTES:
+                raise InputError(
+                    f"the records of {self.topic} take more than the {MOST_BYTES >> 20:,} MiB "
+                    "that a drill can hold; lower --records, or choose some with --partition"
+                )
+        return Rows.joined(parts)

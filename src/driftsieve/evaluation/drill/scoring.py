@@ -76,24 +76,29 @@ class Trial:
             event=event.id if event else None,
         )
 
+    def own_verdicts(self, number: int) -> list[Event]:
+        """Those on a step that the untouched traffic does not get too. The first decides."""
+        named = (each for each in self._events(number) if each.type in ("drift", "poisoning"))
+        return [event for event in named if not self._is_natural(event)]
+
     def _window(self, number: int) -> range:
         span, *later = self.campaign.spans[number:]
         end = next((each.start for each in later if each), len(self.campaign.records))
         return span and range(span.start, min(span.stop + aftermath(self.settings), end))
 
-    def _judge(self, number: int, step: Step) -> tuple[Outcome, Event | None]:
-        """The first verdict that is the step's own decides."""
+    def _events(self, number: int) -> list[Event]:
+        """Those of a step's window, but for late ones about the step before."""
         window = self._window(number)
         earlier = self.campaign.spans[number - 1].stop if number else 0
         earliest = min(earlier, window.start - NEAR_ROWS)
-        events = [e for e in self.seen.events if e.position in window and e.onset >= earliest]
-        natural = []
-        for event in (each for each in events if each.type in ("drift", "poisoning")):
-            if not self._is_natural(event):
-                return "noticed" if event.type == step.expected else "mistaken", event
-            natural += [event] * (event.type == step.expected)
-        if natural:
-            return "masked", natural[0]
+        return [e for e in self.seen.events if e.position in window and e.onset >= earliest]
+
+    def _judge(self, number: int, step: Step) -> tuple[Outcome, Event | None]:
+        if own := self.own_verdicts(number):
+            return "noticed" if own[0].type == step.expected else "mistaken", own[0]
+        events = self._events(number)
+        if natural := next((each for each in events if each.type == step.expected), None):
+            return "masked", natural
         return "missed", next((each for each in events if each.type == "undecided"), None)
 
     def _is_natural(self, event: Event) -> bool:
@@ -160,11 +165,8 @@ def score_step(
     trials: Sequence[Trial], number: int, step: Step, *, with_accuracy: bool = True
 ) -> StepScore:
     """One partition's verdict raises the alert, unless as many others name the wrong cause."""
-    parts = [
-        trial.score(number, step, with_accuracy=with_accuracy)
-        for trial in trials
-        if number < len(trial.campaign.spans)
-    ]
+    trials = [trial for trial in trials if number < len(trial.campaign.spans)]
+    parts = [trial.score(number, step, with_accuracy=with_accuracy) for trial in trials]
     counts = Counter(part.outcome for part in parts)
     ranked: tuple[Outcome, ...] = ("mistaken", "masked", "missed")
     outcome: Outcome = next((each for each in ranked if counts[each]), "untested")
@@ -184,6 +186,9 @@ def score_step(
         summary += f", but {' and '.join(excesses)}"
     elif outcome == "noticed" and routes is None and _limits_routes(step):
         result, summary = "inconclusive", f"{summary}, but the monitor routes no records"
+    wrong = [e for trial in trials for e in trial.own_verdicts(number) if e.type != step.expected]
+    if wrong and outcome == "noticed":
+        summary += f"; it also got {counted(len(wrong), f'{wrong[0].type} verdict')}"
     accuracies = [asdict(part.accuracy) for part in parts if part.accuracy]
     return StepScore(
         outcome=outcome,
