@@ -10,7 +10,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -44,6 +44,11 @@ _ANSWER_SECONDS = 2.0
 log = logging.getLogger(__name__)
 
 
+def about_place(place: Place) -> AbstractContextManager[None]:
+    """Name a partition of `misclassified` in the lines that are logged inside."""
+    return about(monitor=MonitorTopics.owning(place[0]).monitor, partition=place[1])
+
+
 @dataclass
 class Request:
     place: Place
@@ -60,7 +65,7 @@ class Request:
             message = decode_rows(record.value)
         except InputError as fault:
             message = None
-            with about(monitor=MonitorTopics.owning(place[0]).monitor, partition=place[1]):
+            with about_place(place):
                 log.warning("skipped %s partition %d offset %d: %s", *place, record.offset, fault)
         written = min(record.timestamp / 1000, time.time())
         return cls(place, record.offset, message, len(record.value or b""), written)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from driftsieve.errors import InputError
+from driftsieve.logs import about
 from driftsieve.monitor.output import Misclassified, ModelVersion
 from driftsieve.monitor.user_network import CAUSES, Outcome, UserNetwork
 from driftsieve.topics.messages import MisclassifiedMessage, ModelMessage, UserErrorsMessage, decode
@@ -14,7 +15,7 @@ from driftsieve.topics.names import MonitorTopics, Place, Role
 from driftsieve.topics.networks import PublishedNetworks, described
 from driftsieve.topics.reader import Reader, Record
 from driftsieve.topics.sender import Sender
-from driftsieve.verifier_workers.inbox import Request
+from driftsieve.verifier_workers.inbox import Request, about_place
 from driftsieve.verifier_workers.measuring import Question
 
 log = logging.getLogger(__name__)
@@ -35,14 +36,15 @@ class Models:
         """One for each request. Those for the same model get the same object."""
         built_in, questions = self._built_in(requests), []
         for request in requests:
-            match message := request.message:
-                case UserErrorsMessage():
-                    questions.append(self._of_user(request.place, message))
-                case MisclassifiedMessage():
-                    model = built_in.get((request.place, message.model_offset))
-                    questions.append(_of_built_in(request.place, message, model))
-                case _:
-                    questions.append(Question.without_model(np.zeros(0, np.int64)))
+            with about_place(request.place):
+                match message := request.message:
+                    case UserErrorsMessage():
+                        questions.append(self._of_user(request.place, message))
+                    case MisclassifiedMessage():
+                        model = built_in.get((request.place, message.model_offset))
+                        questions.append(_of_built_in(request.place, message, model))
+                    case _:
+                        questions.append(Question.without_model(np.zeros(0, np.int64)))
         return questions
 
     def _of_user(self, place: Place, message: UserErrorsMessage) -> Question:
@@ -59,7 +61,8 @@ class Models:
         topics = MonitorTopics.owning(place[0])
         if topics.monitor not in self._published:
             self._published[topics.monitor] = PublishedNetworks(topics, self._sender, self._reader)
-        return self._published[topics.monitor].get(message.version)
+        with about(monitor=topics.monitor):
+            return self._published[topics.monitor].get(message.version)
 
     def _built_in(
         self, requests: Sequence[Request]
@@ -71,7 +74,8 @@ class Models:
         models: dict[tuple[Place, int], ModelVersion | None] = {}
         for (topic, partition), offsets in wanted.items():
             stored = self._reader.pick(MonitorTopics.owning(topic)[Role.MODELS], partition, offsets)
-            models |= {((topic, partition), at): _model(record) for at, record in stored.items()}
+            with about_place(place := (topic, partition)):
+                models |= {(place, at): _model(record) for at, record in stored.items()}
         return models
 
 
