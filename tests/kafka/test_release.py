@@ -24,6 +24,7 @@ from support.topics import produce, read
 from driftsieve import Monitor
 from driftsieve.agents.settings import AgentSettings
 from driftsieve.errors import InputError
+from driftsieve.operating import ledger
 from driftsieve.operating.deployment import Deployment
 from driftsieve.operating.held_rows import HeldRows, Tally
 from driftsieve.operating.ids import Named
@@ -42,7 +43,7 @@ from driftsieve.agents.settings import AgentSettings
 from driftsieve.operating.deployment import Deployment
 from driftsieve.operating.held_rows import HeldRows
 from driftsieve.operating.ids import Named
-from driftsieve.operating.ledger import Turn
+from driftsieve.operating import ledger, release
 from driftsieve.operating.release import Releaser
 from driftsieve.topics.connection import Connection
 from driftsieve.topics.sender import Sender
@@ -55,7 +56,7 @@ def send_or_die(self, *arguments):
     send(self, *arguments)
 Sender.send = send_or_die
 deployment = Deployment(AgentSettings(kafka=Connection(sys.argv[1])))
-Turn.check = lambda self: None  # However short the lease, and slow the machine.
+ledger._WRITING_SHARE = release._EXPIRY_SHARE = 1000  # However slow the machine.
 Releaser(HeldRows(deployment, Named.of(sys.argv[2])), print, 0.3).release("doomed")
 """
 
@@ -79,18 +80,25 @@ def release(agent, identifier, by, lease=20.0):
         return Releaser(HeldRows(deployment, Named.of(identifier)), print, lease).release(by)
 
 
-def test_each_row_arrives_once_through_repeats_a_kill_and_a_race(broker, topic):
-    agent, records, expected = Agent(broker, topic, 2), attacked_records(), held_positions()
+@pytest.fixture
+def slow_machine(monkeypatch):
+    """A short lease saves its wait, and must not cut short a run that is merely slow."""
+    monkeypatch.setattr(ledger, "_WRITING_SHARE", 1000)
+    monkeypatch.setattr("driftsieve.operating.release._EXPIRY_SHARE", 1000)
+
+
+def test_each_row_arrives_once_through_repeats_a_kill_and_a_race(real, topic, slow_machine):
+    agent, records, expected = Agent(real, topic, 2), attacked_records(), held_positions()
     fields = {"key": b"k\xff", "headers": [("trace", b"1"), ("trace", None)]}
     agent.feed(records[:4500], **fields)
     agent.feed(records[4500:], save=False, **fields)
     agent.restart()
     agent.feed()
     (incident,) = agent.incident_ids()
-    quarantine = read(broker, agent.topics[Role.QUARANTINE], 1)
+    quarantine = read(real, agent.topics[Role.QUARANTINE], 1)
     assert len(quarantine) > len(expected) > 300
 
-    dying = subprocess.run([sys.executable, "-c", DYING, broker.bootstrap, incident])
+    dying = subprocess.run([sys.executable, "-c", DYING, real.bootstrap, incident])
     assert dying.returncode == -signal.SIGKILL
     left = 2 * len(expected) - 100
     assert f"Would release {left:,} rows" in agent.command("release", incident, "--dry-run")
@@ -130,12 +138,22 @@ def test_an_open_incident_in_steps_with_retention_at_work(real, topic):
     assert f"ann released {so_far:,} rows of {verdict}" in agent.command("status", topic)
 
     agent.feed(records[4800:])
+    # A run that was frozen: on waking it got a later row out, when its queue had expired.
+    last = json.loads(read(real, agent.topics[Role.RELEASES])[-1].value())
+    frozen = {"id": "frozen", "state": "running", "lease_seconds": 0.1, "rows": {}, "through": {}}
+    produce(real, agent.topics[Role.RELEASES], [last | frozen | {"offset": last["offset"] + 1}])
+    stray = read(real, agent.topics[Role.QUARANTINE], 1)[so_far + 9]
+    late = {"headers": [*stray.headers(), (MARK, b"frozen")], "timestamp": last["time"] + 100}
+    produce(real, agent.topics[Role.CLEAN], [stray.value()], 1, **late)
+    agent.command("release", verdict, "--yes")
+    found = [position_of(each) for each in released(agent, 1)]
+    assert (found.pop(so_far), found) == (position_of(stray), expected)
     agent.trim(Role.QUARANTINE, 0, 50)
     agent.trim(Role.RELEASES, 0, -1)  # Then only `clean` remembers.
     said = agent.command("release", incident, "--yes")
     assert "retention may have deleted its oldest rows in partition 0." in said
     assert [position_of(each) for each in released(agent, 0)] == expected[50:]
-    assert [position_of(each) for each in released(agent, 1)] == expected
+    assert len(released(agent, 1)) == len(expected) + 1
 
     agent.trim(Role.INCIDENTS, 0, -1)
     with pytest.raises(InputError, match="if retention has deleted it, give the id in"):
@@ -165,7 +183,9 @@ def test_arrow_rows_are_counted_and_a_person_is_asked(embedded, topic):
     assert found == [rows[position] for position in expected]
 
 
-def test_a_run_that_is_interrupted_or_held_up_writes_no_row_twice(embedded, topic, monkeypatch):
+def test_a_run_that_is_interrupted_or_held_up_writes_no_row_twice(
+    embedded, topic, monkeypatch, slow_machine
+):
     agent, expected = Agent(embedded, topic), held_positions()
     agent.feed(attacked_records())
     (incident,) = agent.incident_ids()
@@ -178,6 +198,7 @@ def test_a_run_that_is_interrupted_or_held_up_writes_no_row_twice(embedded, topi
             raise KeyboardInterrupt
         if sent[sender] == 50 and len(sent) == 2:
             sender._producer.flush(60)
+            monkeypatch.setattr(ledger, "_WRITING_SHARE", 0.5)
             successors.append(release(agent, incident, "successor"))
 
     monkeypatch.setattr(Sender, "send", send_and_stumble)
@@ -186,7 +207,7 @@ def test_a_run_that_is_interrupted_or_held_up_writes_no_row_twice(embedded, topi
     (run,) = agent.status()["releases"]
     assert (run["state"], sum(run["rows"].values())) == ("stopped", 50)
     with pytest.raises(BrokerError, match="not delivered in time; run the release again"):
-        release(agent, incident, "sleeper", lease=2)
+        release(agent, incident, "sleeper", lease=0.3)
     assert successors[0].total == len(expected) - 100
     assert [position_of(each) for each in released(agent)] == expected
 

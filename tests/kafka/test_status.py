@@ -7,9 +7,12 @@ import subprocess
 import time
 from contextlib import closing
 from html import unescape
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 from confluent_kafka.admin import AdminClient
+from msgspec.structs import replace
 from support.agents import Agent, attacked_batch, attacked_records
 from support.commands import COMMAND, wait_for
 from support.streams import Told
@@ -18,13 +21,17 @@ from support.topics import events_on, produce, read
 from driftsieve import Monitor
 from driftsieve.agents.settings import AgentSettings
 from driftsieve.errors import InputError
+from driftsieve.monitor.output import Reading
 from driftsieve.operating import incidents, status
 from driftsieve.operating.deployment import Deployment
 from driftsieve.operating.ids import Named
+from driftsieve.operating.lives import Lives
 from driftsieve.operating.overview import Gatherer
+from driftsieve.reports.deployment import Overview, render_overview
 from driftsieve.reports.moments import moment, now, parse_moment
+from driftsieve.reports.report import Report
 from driftsieve.topics.embedded import embedded_broker
-from driftsieve.topics.messages import EpsilonMessage
+from driftsieve.topics.messages import EpsilonMessage, TimelineMessage
 from driftsieve.topics.names import Role
 
 HOSTILE = "<script>x</script>\x1b[2J\x9b\u202e[bold]"
@@ -192,6 +199,43 @@ def test_the_report_through_repeats_periods_a_reset_and_retention(broker, topic,
     assert "Found 2 poisoning incidents" in said and "since its reset at" in page.read_text()
     with pytest.raises(InputError, match=r"has partitions 0 to \d, and no 7"):
         agent.command("report", topic, "--partition=7", "-o", page)
+
+
+def timeline_message(offset, start, stop, error_rate):
+    readings = [Reading(end, error_rate, 0.5, 0.0) for end in range(start + 99, stop, 100)]
+    value = TimelineMessage(readings=readings).encode()
+    written = 1, 1000 * (offset + 1)
+    return SimpleNamespace(value=lambda: value, offset=lambda: offset, timestamp=lambda: written)
+
+
+@pytest.mark.parametrize("first", [2000, 900_000], ids=["whole", "trimmed"])
+def test_a_reset_that_no_id_shows_is_told_from_a_repeat(first):
+    lives = Lives(0, lambda: Report("", 2000), 100)
+    stretches = [(first, first + 5000, 0.1), (first, first + 6000, 0.1), (2000, 3000, 0.3)]
+    offsets = count(first > 2000)
+    lives.add_timeline([timeline_message(next(offsets), *each) for each in stretches])
+    old, new = lives.by_era.values()
+    assert (old.records, new.records) == (8000 if first == 2000 else 6000, 3000)
+    assert set(old.report.timeline.signals()[1]) == {0.1}
+
+
+def test_the_page_stays_small_and_counts_everything():
+    overview, (verdict,) = (
+        Overview("wide", None, now()),
+        Told().add(Monitor().update(attacked_batch())).of_type("poisoning"),
+    )
+    for number in range(300):
+        lives = Lives(number, lambda: Report("", 2000), 100)
+        lives.add_timeline([timeline_message(0, 2000, 20_000, 0.1)])
+        for at in range(5000 if number == 299 else 1):
+            kind = "poisoning" if at == 0 else "drift"
+            lives.add_event(replace(verdict, type=kind, position=4 * at, onset=4 * at))
+        overview.lives += lives.by_era.values()
+    busiest = overview.detail = overview.lives[-1]
+    assert len(busiest.report.cases("poisoning")) == 1 < len(busiest.report.timeline.cases) <= 100
+    page = render_overview(overview).decode()
+    assert "the 256 most eventful of 300" in page and "6,000,000 records judged" in page
+    assert ">4,999<" in page and len(page) < 1_000_000
 
 
 def test_times_and_ids():

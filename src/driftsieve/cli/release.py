@@ -3,7 +3,8 @@
 import getpass
 import socket
 import sys
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,6 +15,7 @@ from driftsieve.errors import InputError, printable
 if TYPE_CHECKING:
     from driftsieve.operating.held_rows import HeldRows
     from driftsieve.operating.ledger import History
+    from driftsieve.operating.release import Releaser
     from driftsieve.topics.connection import Connection
 
 _LONGEST_TEXT = 500
@@ -64,7 +66,8 @@ def command(
         history, releaser = read_history(deployment, target.topics), Releaser(held, _say)
         _warn(held, history)
         if dry_run or not yes:
-            rows = releaser.count(history).rows
+            with _progress(releaser, "Counting"):
+                rows = releaser.count(history).rows
             what = f"{counted(rows.total(), 'row')} of {counted(len(rows), 'partition')}"
             has_work = bool(rows) or (not dry_run and history.unfinished is not None)
         else:
@@ -74,7 +77,8 @@ def command(
         elif dry_run:
             _say(f"Would release {what} to {clean}.")
         elif yes or click.confirm(f"Release {what} to {clean}? This cannot be undone."):
-            done = releaser.release(by or _whoever_runs_this(settings.kafka), reason)
+            with _progress(releaser, "Releasing"):
+                done = releaser.release(by or _whoever_runs_this(settings.kafka), reason)
             if done.total:
                 _say(f"Released {counted(done.total, 'row')} to {clean}, as {done.id}.")
             else:
@@ -87,6 +91,15 @@ def command(
 
 def _say(line: str) -> None:
     click.echo(printable(line))
+
+
+@contextmanager
+def _progress(releaser: "Releaser", activity: str) -> Iterator[None]:
+    from driftsieve.reports.terminal import Terminal
+
+    with Terminal(activity) as terminal:
+        releaser.say, releaser.held.deployment.sweeper.on_progress = terminal.say, terminal.advance
+        yield
 
 
 def _warn(held: "HeldRows", history: "History") -> None:

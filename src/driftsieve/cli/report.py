@@ -70,8 +70,9 @@ def command(
             raise click.UsageError(f"Name one of {listed(each.monitor for each in monitors)}.")
         output = output or Path(f"{monitors[0].monitor}-report.html")
         check_distinct({"--config": config, "--output": output})
-        terminal = Terminal("", to_stderr=is_stdout(output))
-        with atomic_output(output) as page:
+        terminal = Terminal("Reading", to_stderr=is_stdout(output))
+        with atomic_output(output) as page, terminal:
+            deployment.sweeper.on_progress = terminal.advance
             overview = Gatherer(deployment, monitors[0], since, until, partition).gather()
             page.write(render_overview(overview))
     for note in overview.notes:

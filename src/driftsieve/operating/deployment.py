@@ -1,5 +1,6 @@
 """A cluster's monitors, seen from outside: it joins no group, and commits and creates nothing."""
 
+import re
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
@@ -98,17 +99,26 @@ class Deployment:
             if each.offset >= 0
         }
 
-    def judged_topic(self, topics: MonitorTopics, commits: Iterable[Place]) -> str | None:
+    def judged_topic(self, topics: MonitorTopics, commits: dict[Place, Mark]) -> str | None:
         """The topic whose records get the positions: the user's, or the join's."""
         read = {topic for topic, _ in commits}
         if topics[Role.JOINED] in read:
             return topics[Role.JOINED]
         return self.input_topic(topics, commits)
 
-    def input_topic(self, topics: MonitorTopics, commits: Iterable[Place]) -> str | None:
+    def input_topic(self, topics: MonitorTopics, commits: dict[Place, Mark]) -> str | None:
         if watch := self.watch(topics):
             return watch.topic
-        return min({topic for topic, _ in commits} - {topics[role] for role in Role}, default=None)
+        progress = {topic: str(mark.progress) for (topic, n), mark in commits.items() if n == 0}
+
+        def is_present(topic: str) -> bool:
+            """The offsets on an earlier input remain, but were not committed with the others."""
+            notes = (progress.get(each, "none") for each in (topic, topics[Role.EPSILON]))
+            shorter, longer = sorted(notes, key=len)
+            return longer.startswith(shorter)
+
+        inputs = {topic for topic, _ in commits} - {topics[role] for role in Role}
+        return max(sorted(inputs), key=is_present, default=None)
 
     def members(self, group: str) -> int | None:
         """None where the broker has no admin calls."""
@@ -146,12 +156,12 @@ class Deployment:
 
 
 def _mark_of(commit: TopicPartition) -> Mark:
-    """The client hands a note over with stray bytes after it, so its progress is left out."""
+    """The client hands a note over with stray bytes after it, which can lengthen its progress."""
     try:
         note = commit.metadata or ""
     except UnicodeDecodeError as error:
         note = error.object.decode(errors="replace")
-    return Mark.of(commit.offset, " ".join([*note.split(" ")[:2], "0"]))
+    return Mark.of(commit.offset, re.sub(r"(?s)^(\w+ [0-9]+ [0-9]+).*", r"\1", note))
 
 
 def listed(items: Iterable[object]) -> str:

@@ -1,7 +1,7 @@
 """Finds what an incident or a verdict holds in `quarantine`, and what of it is in `clean`."""
 
 from collections import Counter
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from confluent_kafka import Message
@@ -9,8 +9,9 @@ from confluent_kafka import Message
 from driftsieve.errors import InputError
 from driftsieve.monitor.blocks import BLOCK_ROWS
 from driftsieve.operating.deployment import Deployment, listed
-from driftsieve.operating.ids import Named, routed, rows_in
+from driftsieve.operating.ids import Named, Routed, routed, rows_in
 from driftsieve.operating.incidents import Fate, attacks_of, fates, latest_eras, read_incidents
+from driftsieve.operating.ledger import History
 from driftsieve.topics.names import Role
 from driftsieve.topics.sweeps import Stretches
 
@@ -27,6 +28,8 @@ class Tally:
 
     through: dict[str, int] = field(default_factory=dict)
     rows: Counter[str] = field(default_factory=Counter)
+    offsets: dict[str, int] = field(default_factory=dict)
+    """Of the last rows that were found in `quarantine`."""
 
     def add(self, event: str, position: int, message: Message) -> bool:
         """False if it has been counted."""
@@ -88,6 +91,23 @@ class HeldRows:
                 found.add(attack.partition)
         return sorted(found)
 
+    def skip_released(self, history: History) -> None:
+        """Search on from a released row, if it is still there: the topic may be a new one."""
+        noted = {
+            (self._quarantine, attack.partition): history.quarantine_offsets[name]
+            for name, attack in self.attacks.items()
+            if name in history.quarantine_offsets
+        }
+        probes = {p: range(at, at + 1) for p, at in noted.items() if at in self._stretches[p]}
+        for message in self.deployment.sweeper.messages(probes):
+            row, place = routed(message), (self._quarantine, message.partition() or 0)
+            if (
+                row
+                and row.event in self.attacks
+                and row.position <= history.through.get(row.event, -1)
+            ):
+                self._stretches[place] = range(noted[place], self._stretches[place].stop)
+
     def unreleased(self, tally: Tally) -> Generator[list[Message], None, None]:
         """Each message past the tally once, in its partition's order, counted as it is yielded."""
         sweeper, attacks, lasts = self.deployment.sweeper, self.attacks, self._last_rows()
@@ -103,6 +123,7 @@ class HeldRows:
                             continue
                         self.has_shown_rows = True
                         if tally.add(row.event, row.position, message):
+                            tally.offsets[row.event] = message.offset() or 0
                             found.append(message)
                 if row and (last := lasts.get(place[1])) and (row.era, row.position) > last:
                     sweeper.finish(place)
@@ -144,16 +165,13 @@ class HeldRows:
 
 
 def released_in(
-    deployment: Deployment, clean: Stretches, tally: Tally, release: str | None = None
-) -> Iterator[None]:
-    """Add the released rows among these to the tally: one release's, or all. Yields as it goes."""
-    wanted = release and release.encode()
+    deployment: Deployment, clean: Stretches, keep: Callable[[], None]
+) -> Iterator[tuple[Routed, Message]]:
+    """The released rows among these. It calls `keep` as it goes."""
     for chunk in deployment.sweeper.sweep(clean):
+        keep()
         for messages in chunk.values():
-            for message in messages:
-                if (row := routed(message)) and row.release and wanted in (None, row.release):
-                    tally.add(row.event, row.position, message)
-        yield
+            yield from ((row, each) for each in messages if (row := routed(each)) and row.release)
 
 
 def _end_of(fate: Fate | None) -> int | None:

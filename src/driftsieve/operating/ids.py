@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple, Self
 
+import msgspec
 from confluent_kafka import Message
 
 from driftsieve.errors import InputError
@@ -46,7 +47,7 @@ class Named(NamedTuple):
         return cls(identifier, bool(parts[1]), MonitorTopics(parts[2]), era, partition, parts[6])
 
 
-class Routed(NamedTuple):
+class Routed(msgspec.Struct, gc=False):
     """A message of `clean` or `quarantine`, by our headers on it."""
 
     era: int

@@ -43,6 +43,7 @@ class Release(msgspec.Struct, frozen=True, kw_only=True):
     lease_seconds: Annotated[float, msgspec.Meta(gt=0, le=3600)] = LEASE_SECONDS
     rows: dict[str, int] = {}
     through: dict[str, int] = {}
+    quarantine_offsets: dict[str, int] = {}
     clean_offsets: dict[int, int] = {}
 
     @property
@@ -61,6 +62,8 @@ class History:
         self.last: Release | None = None
         self.through: dict[str, int] = {}
         """For each verdict, the position up to which its rows are released."""
+        self.quarantine_offsets: dict[str, int] = {}
+        """For each verdict, where one of its released rows lies."""
         self._runs: dict[str, Release] = {}
 
     @property
@@ -89,6 +92,7 @@ class History:
 
     def add(self, note: Release) -> None:
         self.last = self._runs[note.id] = note
+        self.quarantine_offsets |= note.quarantine_offsets
         for event, position in note.through.items():
             self.through[event] = max(position, self.through.get(event, -1))
 
@@ -113,7 +117,7 @@ class Turn(Patience):
         super().__init__()
         self.history, self._place = History(), (topics[Role.RELEASES], 0)
         self._sweeper, self._sender = Sweeper(connection), Sender(connection)
-        self._end, self._noted_at = 0, (0.0, 0.0)
+        self._end, self._noted_at = 0, 0.0
         self._note: Release | None = None
 
     def close(self) -> None:
@@ -150,7 +154,8 @@ class Turn(Patience):
 
     def keep(self) -> None:
         """Show that the run is alive, where it has nothing new to note."""
-        if self._note and self.is_due:
+        silence = time.monotonic() - self._noted_at
+        if self._note and silence > _RENEWING_SHARE * self._note.lease_seconds:
             self.write(self._note)
 
     @property
@@ -159,7 +164,9 @@ class Turn(Patience):
 
     def check(self) -> None:
         if self._is_older_than(_WRITING_SHARE):
-            raise BrokerError("the rows were not delivered in time")
+            raise BrokerError(
+                "this run or the broker was held up, and rows were not delivered in time"
+            )
 
     def attempts(self, goal: str, of: str = "the broker") -> Iterator[None]:
         while True:
@@ -167,9 +174,11 @@ class Turn(Patience):
             yield
 
     def _is_older_than(self, share: float) -> bool:
+        if (note := self._note) is None:
+            return True
         # The monotonic clock stands still while a laptop sleeps, and the other can be set back.
-        age = max(time.monotonic() - self._noted_at[0], time.time() - self._noted_at[1])
-        return self._note is None or age > share * self._note.lease_seconds
+        age = max(time.monotonic() - self._noted_at, time.time() - note.time / 1000)
+        return age > share * note.lease_seconds
 
     def _catch_up(self) -> None:
         retained = self._sweeper.extents([self._place])[self._place]
@@ -181,7 +190,7 @@ class Turn(Patience):
         """Append a note, unless one that counts has followed `after`."""
         while self.history.last == after:
             note = msgspec.structs.replace(note, offset=self._end)
-            sent_at = time.monotonic(), time.time()
+            sent_at = time.monotonic()
             if self._sender.send_and_wait(*self._place, [msgspec.json.encode(note)]) == [self._end]:
                 self.history.add(note)
                 self._note, self._noted_at, self._end = note, sent_at, self._end + 1

@@ -54,9 +54,10 @@ class Lives:
         if event.type in VERDICTS:
             life.verdicts[event.type] += 1
             if len(cases := life.report.timeline.cases) > self._most_cases:
-                # The oldest of the least telling kind that there is.
-                kinds = [case.verdict.type for case in cases]
-                del cases[next(kinds.index(k) for k in _DROPPED_FIRST if k in kinds)]
+                # Half go at once: the oldest of the least telling kinds.
+                cases.sort(key=lambda case: _DROPPED_FIRST.index(case.verdict.type))
+                del cases[: len(cases) // 2]
+                cases.sort(key=lambda case: case.verdict.position)
 
     def add_quarantined(self, messages: Iterable[Message]) -> None:
         for message in messages:

@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+from confluent_kafka import TIMESTAMP_CREATE_TIME
 
 from driftsieve.errors import DriftsieveError
 from driftsieve.operating.held_rows import CLOCK_SKEW_MS, HeldRows, Tally, released_in
@@ -27,6 +28,9 @@ from driftsieve.topics.connection import AccessError
 from driftsieve.topics.names import RELEASED_HEADER, Role
 from driftsieve.topics.rights import topic_rights
 from driftsieve.topics.sender import Sender
+
+_EXPIRY_SHARE = 0.75
+"""Of a lease: after the run has stopped writing, and before another may take over."""
 
 
 @dataclass
@@ -52,6 +56,7 @@ class Releaser:
     def has_work(self, history: History) -> bool:
         if history.unfinished:
             return True
+        self.held.skip_released(history)
         with closing(self.held.unreleased(Tally(dict(history.through)))) as chunks:
             return any(chunks)
 
@@ -78,7 +83,7 @@ class Releaser:
         )
         with closing(Turn(self._deployment.connection, self._topics)) as turn:
             # Made first, as it takes half a second to get ready.
-            sender = Sender(self._deployment.connection, turn, gapless=True)
+            sender = Sender(self._deployment.connection, turn, self._producer_settings())
             while (note := turn.take(lambda: self._now(mine), self._announce_wait)).id != mine.id:
                 turn.write(closed := self._settled(note, turn.keep))
                 self.say(f"That run had stopped, after releasing {closed.total:,} rows.")
@@ -95,6 +100,14 @@ class Releaser:
                 raise type(error)(f"{error}; {advice}") from error
             finally:
                 sender.discard()
+
+    def _producer_settings(self) -> dict[str, object]:
+        return {
+            # No row arrives after one that failed, so the last on `clean` says which are there.
+            "enable.gapless.guarantee": True,
+            # A suspended process would otherwise send its queue on waking, before it could be told.
+            "delivery.timeout.ms": int(1000 * _EXPIRY_SHARE * self.lease_seconds),
+        }
 
     def _copy(self, note: Release, turn: Turn, sender: Sender) -> Release:
         tally = Tally(self._through(turn.history, turn.keep))
@@ -129,20 +142,27 @@ class Releaser:
                 "so the rows of its last seconds come again."
             )
         after = {p: range(max(s.start, starts[p[1]]), s.stop) for p, s in retained.items()}
-        latest = note.time + int(1000 * note.lease_seconds) + CLOCK_SKEW_MS
+        expiry = note.time + int(1000 * _EXPIRY_SHARE * note.lease_seconds)
+        searched = deployment.between(after, None, expiry + CLOCK_SKEW_MS)
         tally = Tally(dict(note.through), Counter(note.rows))
-        for _ in released_in(deployment, deployment.between(after, None, latest), tally, note.id):
-            keep()
+        for row, message in released_in(deployment, searched, keep):
+            # A run that wakes can get one row out after its queue has expired. To count that one
+            # would pass over those before it.
+            clock, stamp = message.timestamp()
+            is_stray = clock == TIMESTAMP_CREATE_TIME and stamp > expiry
+            if row.release == note.id.encode() and not is_stray:
+                tally.add(row.event, row.position, message)
         return msgspec.structs.replace(_with(note, tally), state="stopped")
 
     def _through(self, history: History, keep: Callable[[], None]) -> dict[str, int]:
         deployment, tally = self._deployment, Tally(dict(history.through))
+        self.held.skip_released(history)
         if any(each.start for each in deployment.extents(self._ledger, [0]).values()):
             # The topic was made with a retention, so only `clean` remembers the oldest releases.
             retained = deployment.extents(self._clean, self.held.partitions)
             stretches = deployment.between(retained, self.held.since, None)
-            for _ in released_in(deployment, stretches, tally):
-                keep()
+            for row, message in released_in(deployment, stretches, keep):
+                tally.add(row.event, row.position, message)
         return tally.through
 
     def _announce_wait(self, holder: Release) -> None:
@@ -154,4 +174,7 @@ class Releaser:
 
 def _with(note: Release, tally: Tally) -> Release:
     through = {event: tally.through[event] for event in tally.rows}
-    return msgspec.structs.replace(note, rows=dict(tally.rows), through=through)
+    offsets = note.quarantine_offsets | tally.offsets
+    return msgspec.structs.replace(
+        note, rows=dict(tally.rows), through=through, quarantine_offsets=offsets
+    )

@@ -10,7 +10,7 @@ from driftsieve.operating.deployment import Deployment
 from driftsieve.operating.incidents import MOST_REVISIONS, read_incidents, still_open
 from driftsieve.operating.ledger import Release, read_history
 from driftsieve.reports.moments import now
-from driftsieve.topics.connection import AccessError
+from driftsieve.topics.connection import AccessError, BrokerError
 from driftsieve.topics.names import MonitorTopics, Place, Role
 
 STATUS_FORMAT = 1
@@ -60,7 +60,7 @@ class Status(msgspec.Struct, kw_only=True):
 
 
 def read_status(deployment: Deployment, monitors: list[MonitorTopics]) -> Status:
-    """Among several monitors, one that may not be read does not hide the others."""
+    """Among several monitors, one that may not be read, or is deleted, does not hide the rest."""
     status = Status(time=now(), monitors=[])
     for topics in monitors:
         try:
@@ -70,13 +70,17 @@ def read_status(deployment: Deployment, monitors: list[MonitorTopics]) -> Status
                 raise
             denied = MonitorStatus(name=topics.monitor, state="unknown", notes=[str(error)])
             status.monitors.append(denied)
+        except BrokerError:
+            deployment.look_again()
+            if len(monitors) == 1 or topics[Role.EVENTS] in deployment.sizes:
+                raise
     return status
 
 
 def _monitor_status(deployment: Deployment, topics: MonitorTopics) -> MonitorStatus:
     status = MonitorStatus(name=topics.monitor, state="not started")
     if not deployment.has(topics[Role.EVENTS]):
-        status.topic = deployment.input_topic(topics, ())
+        status.topic = deployment.input_topic(topics, {})
         return status
     status.agents = deployment.members(topics.group)
     commits = deployment.commits(topics.group)

@@ -24,9 +24,11 @@ _SETTINGS = {
 
 class Sender:
     def __init__(
-        self, connection: Connection, patience: Patience | None = None, *, gapless: bool = False
+        self,
+        connection: Connection,
+        patience: Patience | None = None,
+        settings: dict[str, object] | None = None,
     ) -> None:
-        """If `gapless`, no record is delivered after one that failed."""
         failures: list[str] = []
 
         def note_failure(error: KafkaError | None, message: Message) -> None:
@@ -37,8 +39,7 @@ class Sender:
         self._failures, self._note_failure = failures, note_failure
         # A callback for every success would cost more than the sending itself.
         reports = {"delivery.report.only.error": True, "on_delivery": note_failure}
-        order = {"enable.gapless.guarantee": gapless}
-        self._producer = Producer(connection.config(_SETTINGS | reports | order))
+        self._producer = Producer(connection.config(_SETTINGS | reports | (settings or {})))
 
     def send(
         self,

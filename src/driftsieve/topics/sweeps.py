@@ -2,7 +2,8 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 
 from confluent_kafka import (
     OFFSET_BEGINNING,
@@ -34,6 +35,8 @@ class Sweeper:
         self._connection, self._patience = connection, Patience()
         self._consumer = Consumer(connection.config(BY_OFFSET | _FETCH))
         self._stops: dict[Place, int] = {}
+        self.on_progress: Callable[[int, float], None] = lambda records, share: None
+        """Hears how many records the present sweep has read, and their share of its offsets."""
 
     def close(self) -> None:
         self._consumer.close()
@@ -61,6 +64,11 @@ class Sweeper:
             if not errors:
                 return {(each.topic, each.partition): each.offset for each in found}
             _raise_if_final(errors[0], topics)
+            # The client says the same of a deleted topic as of one that has no leader just now.
+            with suppress(KafkaException):
+                known = self._consumer.list_topics(timeout=_ATTEMPT_SECONDS).topics
+                for topic in {each.topic for each in asked} - known.keys():
+                    raise BrokerError(f"cannot read {topic}: it is gone, or the ACLs now hide it")
             self._connection.check_access()
             time.sleep(0.1)
         raise AssertionError("patience ends by raising")
@@ -71,6 +79,7 @@ class Sweeper:
         if not stops:
             return
         self._consumer.assign([TopicPartition(*place, stretches[place].start) for place in stops])
+        count, most = 0, sum(map(len, stretches.values()))
         try:
             while stops:
                 chunk: dict[Place, list[Message]] = {}
@@ -84,6 +93,8 @@ class Sweeper:
                         self.finish(place)
                     if records:
                         chunk[place] = records
+                count += sum(map(len, chunk.values()))
+                self.on_progress(count, count / most)
                 yield chunk
         finally:
             if self._stops is stops:
