@@ -39,7 +39,11 @@ ENV HOME=/tmp MPLCONFIGDIR=/tmp/matplotlib PYTHONUNBUFFERED=1
 # container sees is left to whoever starts it.
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 
-# The demo proves the install, and leaves the kernels compiled beside their source.
+# These leave the kernels compiled beside their source, and prove the install. The demo has a time
+# limit, which a slow builder could spend on compiling.
+RUN python -c "from driftsieve import Monitor; \
+from driftsieve.streams.generators import GeneratedStream; \
+Monitor().update(GeneratedStream('hyperplane', 9000, drifts=[4000]))"
 RUN --mount=type=tmpfs,target=/tmp driftsieve demo --events /tmp/demo.jsonl --report /tmp/demo.html
 
 # A number, so that Kubernetes can tell that it is not root.
