@@ -1,14 +1,12 @@
 """What epsilon* costs on streams, and how often it is exact, at several budgets."""
 
 import argparse
-import sys
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import torch
-from timing import busy_stream, cost_of
+from timing import busy_stream
 
 from driftsieve import Monitor
 from driftsieve.evaluation.real_streams import DATA_SETS
@@ -38,19 +36,6 @@ def print_row(name: str, batches: list) -> None:
     print("|", " | ".join(cells), "|", flush=True)
 
 
-def print_scan_times(file: Path) -> None:
-    scan = (sys.executable, "-m", "driftsieve", "scan", file.resolve(), "--label", "class")
-    with tempfile.TemporaryDirectory() as folder:
-        without, with_epsilon = (
-            min(cost_of(*scan, *flags, cwd=folder).wall_seconds for _ in range(5))
-            for flags in (["--no-epsilon"], [])
-        )
-    ratio = with_epsilon / without
-    print(
-        f"\n{file.name}: {with_epsilon:.2f} s, {ratio:.1f} times {without:.2f} s without epsilon*"
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder with the public data sets")
@@ -65,7 +50,6 @@ def main() -> None:
         for name, (file, header) in DATA_SETS.items():
             with open_stream(data / file, header=header) as stream:
                 print_row(name, list(stream))
-        print_scan_times(data / DATA_SETS["electricity"].file)
 
 
 if __name__ == "__main__":

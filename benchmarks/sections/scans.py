@@ -1,6 +1,7 @@
 """`scan` as a whole process: start-up, reading, and writing the events and the report."""
 
 import shutil
+from functools import partial
 
 import msgspec
 import pyarrow as pa
@@ -107,8 +108,11 @@ def real(run: Run) -> None:
         with open_stream(run.data / file, header=header) as stream:
             rows, label = sum(map(len, stream)), stream.columns[-1]
         options = (run.data / file, "--header" if header else "--no-header")
-        table.add(f"{name}, `--no-epsilon`", rows, cost := run.scan(*options, PLAIN, label=label))
+        scan = partial(run.scan, *options, label=label, passes=3 if name == "electricity" else 1)
+        table.add(f"{name}, `--no-epsilon`", rows, cost := scan(PLAIN))
         if name == "kdd99":
             run.at_most("`scan --no-epsilon` of KDD99, seconds", cost.wall_seconds, 10)
-        if name == "electricity" or (name == "kdd99" and not run.quick):
-            table.add(f"{name}, with epsilon\\*", rows, run.scan(*options, label=label))
+        if name == "electricity":
+            table.add(f"{name}, with epsilon\\*", rows, whole := scan())
+            what = "`scan` of Electricity with epsilon\\*, times the time without"
+            run.at_most(what, whole.wall_seconds / cost.wall_seconds, 3)

@@ -20,7 +20,7 @@ from typing import Any, cast
 import numba
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 from numba.core.serialize import dumps
 
 from driftsieve.errors import COMPILING

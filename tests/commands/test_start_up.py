@@ -41,3 +41,19 @@ def test_a_scan_with_cached_kernels_loads_no_compiler_and_no_library_that_it_can
     assert "<svg" in (tmp_path / "a-report.html").read_text()
     unneeded = {"numba.np.linalg", "matplotlib", "pandas", "torch", "river", "scipy.stats"}
     assert "numba" in loaded and not loaded & unneeded
+
+
+def test_a_module_that_a_scan_puts_off_still_works_and_a_caller_keeps_its_exit_status():
+    script = """
+import sys
+from driftsieve.cli import main
+sys.argv[1:] = "scan", "--help"
+try:
+    main()
+except SystemExit:
+    import numpy.testing
+    assert "unittest" not in sys.modules
+    numpy.testing.assert_equal(1, 1)
+    sys.exit(7)
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 7

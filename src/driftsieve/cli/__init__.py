@@ -1,14 +1,13 @@
 """The command line. A command imports its heavy dependencies only when it runs."""
 
-import atexit
-import gc
-import os
+import io
 import signal
 import sys
 from importlib import import_module
 
 import click
 
+from driftsieve.cli.idle_work import skip_teardown, spare_idle_work
 from driftsieve.errors import DriftsieveError, printable
 
 COMMANDS = (
@@ -55,13 +54,19 @@ def driftsieve(context: click.Context) -> None:
 
 def main() -> None:
     """Run a command, and turn every failure that a user can mend into one line."""
-    _spare_idle_work()
+    is_scan = sys.argv[1:2] == ["scan"]
+    spare_idle_work(is_scan=is_scan)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack a name's letters.
     # These clean up as Ctrl-C does: no child process or half-written file stays behind.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
     try:
-        sys.exit(driftsieve.main(prog_name="driftsieve", standalone_mode=False))
+        status = driftsieve.main(prog_name="driftsieve", standalone_mode=False)
+        if is_scan and not status:
+            skip_teardown()
+        sys.exit(status)
     except click.Abort:
         sys.exit(INTERRUPTED)
     except click.ClickException as error:
@@ -72,28 +77,6 @@ def main() -> None:
         sys.exit(1)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-
-
-def _spare_idle_work() -> None:
-    """Choices for the whole process, which a command may make and a library may not."""
-    # The matrices are small, and each of these threads spins for a while when numpy is loaded.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # torch's threads would spin between its many small steps, which stalls a busy machine.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    # Imports make many objects and little garbage, and the last collection frees nothing of use.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
-    if sys.argv[1:2] == ["scan"]:
-        gc.set_threshold(1_000_000)  # It leaves no cycles as it runs.
-        sys.meta_path.insert(0, _WithoutPandas())
-
-
-class _WithoutPandas:
-    """Arrow loads pandas wherever it is installed, which adds a third to a small scan."""
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name=name)
 
 
 def _fail(message: str, status: int = 1) -> None:
