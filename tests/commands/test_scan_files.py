@@ -94,7 +94,7 @@ def test_a_link_to_the_input_is_not_written(tmp_path, link):
 
 
 def test_a_fault_late_in_the_file_leaves_no_output(clean, tmp_path):
-    (path := tmp_path / "a.csv").write_text(clean[0].to_csv(index=False) * 1 + "1,2\n")
+    (path := tmp_path / "a.csv").write_text(clean[0].to_csv(index=False) + "1,2\n")
     with pytest.raises(InputError, match="line 6002"):
         scan(path, "--clean", tmp_path / "c.arff.gz", "--quarantine", tmp_path / "q.parquet")
     assert list(tmp_path.iterdir()) == [path]

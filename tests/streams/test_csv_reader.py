@@ -115,12 +115,23 @@ def test_options_say_what_the_file_cannot(tmp_path):
     [
         [["id", "2024"], ["1", "5"]],
         [["0", "1", "2"], ["0", "1", "2"]],
+        [["0", "1", "2", "y"], ["0.5", "1", "7", "no"]],
+        [["id", "2021", "2022", "2023", "2024"], ["1", "5", "4", "3", "2"]],
         [["city", "fraud"], ["Delft", "no"]],
         [["a", "b"]],
         [["only"], ["1"]],
         [["n", "size"], ["1", '5" disk'], ["2", "x" * 200_000]],
     ],
-    ids=["year", "pandas numbers", "all texts", "no rows", "one column", "odd cells"],
+    ids=[
+        "year",
+        "pandas numbers",
+        "and a label",
+        "years",
+        "all texts",
+        "no rows",
+        "one column",
+        "odd cells",
+    ],
 )
 def test_unusual_but_clear_tables_are_read(tmp_path, table):
     assert read_table(saved(tmp_path / "a.csv", "\n".join(map(",".join, table)))) == table

@@ -1,5 +1,6 @@
 """The same rows mean the same in every format, whether read as spelt or straight as numbers."""
 
+import gc
 import gzip
 import json
 import os
@@ -149,3 +150,15 @@ def test_a_pipe_shows_its_format_by_its_start(tmp_path, kind, pack):
     os.close(writer)
     assert table_of(f"/dev/fd/{reader}") == {"%a": [1.5], "y": ["x"]}
     os.close(reader)
+
+
+def test_a_batch_is_freed_without_the_garbage_collector(tmp_path):
+    pq.write_table(pa.table({"a": range(100_000)}), tmp_path / "a.parquet")
+    gc.collect()
+    gc.disable()
+    try:
+        with open_stream(tmp_path / "a.parquet") as stream:
+            held = [pa.total_allocated_bytes() for _ in stream]
+    finally:
+        gc.enable()
+    assert held[-2] - held[1] < 100_000

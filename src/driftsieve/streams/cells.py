@@ -152,6 +152,8 @@ def _version(word: str) -> str:
 
 
 def _holds_numbers(kind: pa.DataType) -> bool:
+    if kind.id in (_FLOAT.id, _TEXT.id):
+        return bool(kind.id == _FLOAT.id)
     checks = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_null)
     return any(check(kind) for check in checks)
 

@@ -8,7 +8,6 @@ import re
 from collections import Counter
 from contextlib import suppress
 from functools import partial
-from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -170,7 +169,7 @@ def _below_title(file: TextFile, rows: list[_Row]) -> list[_Row]:
 
 def _has_header(file: TextFile, rows: list[_Row]) -> bool:
     kind, first = _kind(rows), rows[0]
-    if kind == "series":
+    if kind == "unclear":
         cause = f"the first row ({shown(', '.join(first.cells))}) could be names or data"
         raise file.error(f"{cause}; pass --header or --no-header", first.line)
     if kind == "data":
@@ -181,32 +180,35 @@ def _has_header(file: TextFile, rows: list[_Row]) -> bool:
     return kind != "data"
 
 
-def _kind(rows: list[_Row]) -> Literal["names", "words", "series", "data"]:
-    """The first row: surely names, words that may well be, rising numbers, or data."""
+def _kind(rows: list[_Row]) -> Literal["names", "words", "unclear", "data"]:
+    """The first row: surely names, words that may well be, either, or data."""
     first = rows[0].cells
     below = [row.cells for row in rows[1:] if len(row.cells) == len(first) and row.cells != first]
-    numbered = first[not first[0] :]
-    if len(first) > 2 and numbered == [str(index) for index in range(len(numbered))]:
-        return "names"  # What pandas calls the columns of an array.
+    is_repeated = [
+        bool(cell) and any(row[at] == cell for row in below) for at, cell in enumerate(first)
+    ]
     cells = [cell for row in [first, *below] for cell in row]
     cells = ["0.5" if "," in cell and is_comma_number(cell) else cell for cell in cells]
     numbers, texts = read_cells(pa.array(cells, pa.string()))
     is_number = ~np.isnan(numbers).reshape(-1, len(first))
-    if texts is not None:
-        is_text = (texts.codes >= 0).reshape(-1, len(first))
-        has_numbers = is_number[1:].sum(axis=0) > 2 * is_text[1:].sum(axis=0)
-        if (is_text[0] & has_numbers).sum() > (is_number[0] & has_numbers).sum() // 2:
-            return "names"
-        if (is_text[0] & has_numbers).any():
-            return "series"
-    repeated = sum(any(row[at] == cell for row in below) for at, cell in enumerate(first) if cell)
-    if 2 * repeated > len(first):
+    is_text = (
+        np.zeros_like(is_number) if texts is None else texts.codes.reshape(-1, len(first)) >= 0
+    )
+    values = numbers[: len(first)][is_number[0]]
+    is_rising = bool((np.diff(values) > 0).all())
+
+    is_numbered = len(values) > 2 and (values == np.arange(len(values))).all()
+    if is_numbered and not (is_text[0] & is_repeated).any():
+        return "names"  # What pandas calls the columns of an array.
+    has_numbers = is_number[1:].sum(axis=0) > 2 * is_text[1:].sum(axis=0)
+    if words := (is_text[0] & has_numbers).sum():
+        return "names" if is_rising or 2 * words > len(values) else "unclear"
+    if 2 * sum(is_repeated) > len(first):
         return "data"
-    if not len(values := numbers[: len(first)][is_number[0]]):
+    if not len(values):
         return "words"
-    is_rising = all(earlier < later for earlier, later in pairwise(values))
     is_series = is_rising and (len(values) >= _LEAST_SERIES or not (values % 1).any())
-    return "series" if is_series else "data"
+    return "unclear" if is_series else "data"
 
 
 def _names(file: TextFile, rows: list[_Row]) -> list[str]:

@@ -68,7 +68,8 @@ class CsvReader(TextReader):
 
     def _lines(self, block: Block, rows: int) -> pa.Array | None:
         data = block.data
-        if self._delimiter != "," or "" in self._names or rows != block.line_count:
+        has_our_marks = self._delimiter == "," != self._decimal.mark
+        if not has_our_marks or "" in self._names or rows != block.line_count:
             return None
         is_spaced = b" " in data and (b", " in data or b"\n " in data or data.startswith(b" "))
         return None if is_spaced or b'"' in data or b"\r" in data else block.line_array()

@@ -51,26 +51,7 @@ class Choice:
     def flat(self, record: Any, branch_of: Callable[[Any], Branch | None] = _branch_of) -> Fields:
         """The chosen leaves by path. `branch_of` opens values other than dicts and lists."""
         leaves: Fields = {}
-
-        def gather(branch: Branch, prefix: str, is_taken: bool, depth: int) -> None:
-            if depth > DEEPEST or len(prefix) > _LONGEST_PATH:
-                raise InputError(
-                    f"the record is nested more than {DEEPEST} deep, or under a path of more "
-                    f"than {_LONGEST_PATH:,} characters"
-                )
-            for key, value in branch.members:
-                path = f"{prefix}{key}"
-                takes = self._takes(path, is_taken, f"{key}")
-                if (inner := branch_of(value)) is not None:
-                    takes = takes and bool(self.features or not inner.is_list)
-                    if takes or path in self._on_the_way:
-                        gather(inner, f"{path}.", takes, depth + 1)
-                elif takes or path in self.named:
-                    leaves[path] = value
-                    if len(leaves) > MAX_COLUMNS:
-                        raise InputError(TOO_MANY_FIELDS)
-
-        gather(branch_of(record) or Branch(()), "", not self.features, 1)
+        self._gather(leaves, branch_of, branch_of(record) or Branch(()), "", not self.features, 1)
         return leaves
 
     def changes_nothing_in(self, records: list[Fields]) -> bool:
@@ -83,6 +64,33 @@ class Choice:
     def keeps(self, name: str) -> bool:
         """Whether a field of a flat record, or a file's column, is among the chosen."""
         return name in self.named or self._takes(name, not self.features, name)
+
+    def _gather(
+        self,
+        leaves: Fields,
+        branch_of: Callable[[Any], Branch | None],
+        branch: Branch,
+        prefix: str,
+        is_taken: bool,
+        depth: int,
+    ) -> None:
+        """No closure: one that calls itself would hold the leaves until the collector runs."""
+        if depth > DEEPEST or len(prefix) > _LONGEST_PATH:
+            raise InputError(
+                f"the record is nested more than {DEEPEST} deep, or under a path of more than "
+                f"{_LONGEST_PATH:,} characters"
+            )
+        for key, value in branch.members:
+            path = f"{prefix}{key}"
+            takes = self._takes(path, is_taken, f"{key}")
+            if (inner := branch_of(value)) is not None:
+                takes = takes and bool(self.features or not inner.is_list)
+                if takes or path in self._on_the_way:
+                    self._gather(leaves, branch_of, inner, f"{path}.", takes, depth + 1)
+            elif takes or path in self.named:
+                leaves[path] = value
+                if len(leaves) > MAX_COLUMNS:
+                    raise InputError(TOO_MANY_FIELDS)
 
     def _takes(self, path: str, is_taken: bool, key: str) -> bool:
         if (takes := self._rules.get(path)) is not None:

@@ -28,7 +28,7 @@ class TextReader(Reader):
 
     def batches(self, spelt: Collection[str] | None) -> Iterator[FileRows]:
         numeric = [] if spelt is None else [name for name in self.columns if name not in spelt]
-        growth = max(_LEAST_GROWTH if numeric else 1, len(self.columns) // _COLUMNS_A_GROWTH)
+        growth = max(1 if spelt is None else _LEAST_GROWTH, len(self.columns) // _COLUMNS_A_GROWTH)
         is_tried = False
         for block in self._file.blocks(growth):
             if is_tried and numeric and (columns := self._with_numbers(block, set(numeric))):

@@ -33,7 +33,7 @@ _EXPERIMENTS = ("instance", "concept", "sparse", "ablation")
     "streams",
     multiple=True,
     metavar="NAME|FILE",
-    help="Only this benchmark, or this CSV or ARFF file. Repeatable.",
+    help="Only this benchmark, or this file. Repeatable.",
 )
 @click.option("--label", metavar="COLUMN", help="Of your files. By default, the last column.")
 @click.option("--ignore", metavar="COLUMN", multiple=True, help="Not a feature. Repeatable.")

@@ -31,7 +31,7 @@ _SLOT_ROWS = 4 * BURST_ROWS
 
 @dataclass(frozen=True)
 class Source:
-    """A benchmark of the paper by its name, or any CSV or ARFF file under a name of your own."""
+    """A benchmark of the paper by its name, or any file under a name of your own."""
 
     name: str
     path: Path | None = None
