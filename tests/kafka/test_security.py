@@ -337,7 +337,7 @@ def test_the_documented_acls_suffice_and_no_secret_shows(secure, topic, tmp_path
 
 
 def test_an_upgrade_needs_no_new_right_and_an_operator_needs_the_printed_ones(
-    secure, topic, tmp_path
+    secure, topic, tmp_path, monkeypatch
 ):
     agent = Agent(secure.admin, topic)
     agent.feed(attacked_records())
@@ -350,6 +350,9 @@ def test_an_upgrade_needs_no_new_right_and_an_operator_needs_the_printed_ones(
         return call(*arguments, KAFKA__BOOTSTRAP=secure.address("MUTUAL"), **variables)
 
     with pytest.raises(AccessError, match=f"see the topic {topics[Role.EVENTS]}"):
+        as_operator("status", topic)
+    allow(secure, user, ("Read", "topic", topics[Role.EVENTS]))
+    with pytest.raises(AccessError, match=f"see the topic {topics[Role.INCIDENTS]}"):
         as_operator("status", topic)
     # An account that may check the agent's topics, and has never heard of `releases`.
     older = (topic, *(topics[role] for role in agent.watch.roles))
@@ -366,8 +369,10 @@ def test_an_upgrade_needs_no_new_right_and_an_operator_needs_the_printed_ones(
     allow(secure, user, *(right for right in rights if right[0] != "Write"))
     assert re.search(rf"{topic} +stopped", as_operator("status"))
     assert "Found 1 poisoning" in as_operator("report", topic, "-o", tmp_path / "page.html")
-    with pytest.raises(AccessError, match=r"create the topic \S+releases.*`driftsieve topics`"):
-        as_operator("release", incident, "--yes")
+    with monkeypatch.context() as hasty:
+        hasty.setattr("driftsieve.topics.creation._APPEAR_SECONDS", 0)
+        with pytest.raises(AccessError, match=r"create the topic \S+releases.*`driftsieve topics`"):
+            as_operator("release", incident, "--yes")
     call(*options, "--create")
     with pytest.raises(AccessError, match=r"not allow Write on the topic \S+clean, Write"):
         as_operator("release", incident, "--yes")

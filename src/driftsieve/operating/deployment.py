@@ -54,6 +54,9 @@ class Deployment:
             known = f"there is {listed(others)}" if others else "none can be seen there"
             where = self.connection.bootstrap
             raise InputError(f"no monitor {topics.monitor!r} at {where}; {known}")
+        # Hidden by the ACLs, these would look empty, and the monitor quiet.
+        for role in (Role.INCIDENTS, Role.VERDICTS, Role.TIMELINE, Role.STATE):
+            self.has(topics[role])
 
     def has(self, topic: str) -> bool:
         """Raises if the topic is missing from the cluster's list only for want of a right."""

@@ -46,8 +46,13 @@ class HeldRows:
         self.deployment, self.target, self.topics = deployment, target, target.topics
         deployment.require(self.topics)
         self._quarantine = self.topics[Role.QUARANTINE]
-        if not deployment.has(self._quarantine):
+        # The rights of a monitor that only watches do not let us ask after the topic.
+        is_watcher = (watch := deployment.watch(self.topics)) and watch.watch_only
+        if self._quarantine not in deployment.sizes and (
+            is_watcher or not deployment.has(self._quarantine)
+        ):
             raise InputError(f"{self.topics.monitor} only watches, and has quarantined no rows")
+        deployment.has(self.topics[Role.RELEASES])  # If it were hidden, no row would seem released.
         self.attacks = {attack.id: attack for attack in self._attacks()}
         self.partitions = sorted({attack.partition for attack in self.attacks.values()})
         self.fates, is_trimmed = fates(deployment, self.topics, self.attacks)

@@ -91,7 +91,7 @@ class Gatherer:
     def _add_incidents(self, history: History) -> None:
         deployment, overview, since = self.deployment, self._overview, self.since or 0
         found, is_cut = read_incidents(deployment, self.topics, self.until)
-        if is_cut and min(latest.written for latest in found.values()) > since:
+        if is_cut and min((latest.written for latest in found.values()), default=0) > since:
             overview.notes.append(
                 f"Incidents are those of the last {MOST_REVISIONS:,} revisions. "
                 "Choose an earlier period for older ones."
@@ -189,5 +189,9 @@ class Gatherer:
                 f"Retention has deleted the oldest messages of {listed(self._trimmed)}, so the "
                 "counts are of what remains."
             )
-        if (watch and watch.watch_only) or not self._stretches[Role.QUARANTINE]:
+        if watch and watch.watch_only:
             overview.notes.append("This monitor only watches: it keeps no rows out.")
+        elif not self._stretches[Role.QUARANTINE]:
+            overview.notes.append(
+                "There is no quarantine to count: the monitor only watches, or the ACLs hide it."
+            )

@@ -82,6 +82,7 @@ def _monitor_status(deployment: Deployment, topics: MonitorTopics) -> MonitorSta
     if not deployment.has(topics[Role.EVENTS]):
         status.topic = deployment.input_topic(topics, {})
         return status
+    deployment.require(topics)
     status.agents = deployment.members(topics.group)
     commits = deployment.commits(topics.group)
     status.topic = deployment.input_topic(topics, commits)

@@ -100,7 +100,7 @@ def _labels(report: Report, axis: _Axis) -> dict[float, str]:
     """The place and kind of each verdict that has room for its name. Attacks come first."""
     labels: dict[float, str] = {}
     for case in report.cases("poisoning") + report.cases("drift"):
-        middle = min(float(axis.x(sum(case.extent(axis.rows)) / 2)), _WIDTH - _LABEL_WIDTH / 2)
+        middle = min(float(axis.x(case.extent(axis.rows)).mean()), _WIDTH - _LABEL_WIDTH / 2)
         if all(abs(middle - other) > _LABEL_WIDTH for other in labels):
             labels[middle] = case.verdict.type
     return labels
