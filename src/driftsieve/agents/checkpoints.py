@@ -82,7 +82,7 @@ class Checkpoint(msgspec.Struct, kw_only=True):
             if (found := msgspec.msgpack.decode(value, type=Message).format) != CHECKPOINT_FORMAT:
                 raise InputError(f"its checkpoint has format {found}; upgrade driftsieve")
             return msgspec.msgpack.decode(value, type=cls)
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, RecursionError) as error:
             raise InputError(f"expected a checkpoint: {error}") from error
 
 

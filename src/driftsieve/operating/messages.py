@@ -23,7 +23,7 @@ class EventReader:
         for message in messages:
             try:
                 event = _event_of(message.value() or b"")
-            except (msgspec.DecodeError, UnicodeError):
+            except (msgspec.DecodeError, UnicodeError, RecursionError):
                 continue
             # Alarms on epsilon* come late, in an order of their own.
             life = event.id.partition(":")[0], event.partition

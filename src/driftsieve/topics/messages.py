@@ -185,5 +185,5 @@ def decode_rows(value: bytes | None) -> RowsMessage:
 def _parse(value: bytes | None, part: type[Expected], whole: type[Message]) -> Expected:
     try:
         return msgspec.msgpack.decode(value or b"", type=part)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"expected a {whole.__name__}: {error}") from error
