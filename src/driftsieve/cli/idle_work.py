@@ -4,8 +4,10 @@ These are choices for the whole process, which a command may make and a library 
 """
 
 import atexit
+import ctypes
 import gc
 import os
+import platform
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -15,6 +17,7 @@ from types import ModuleType
 _NEVER_USED = ("pandas", "cuda.bindings")
 # scipy brings in the first two. The last serves torch's compiler, and is a quarter of its import.
 _LOADED_ON_USE = ("numpy.f2py", "numpy.testing", "torch._meta_registrations")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _KEPT_BYTES = -1, -3, 2**25
 
 
 def spare_idle_work(*, is_scan: bool) -> None:
@@ -28,6 +31,10 @@ def spare_idle_work(*, is_scan: bool) -> None:
     if is_scan:
         gc.set_threshold(1_000_000)  # It leaves no cycles as it runs.
         sys.meta_path.insert(0, _FewerImports())
+        # glibc would give each working array back to the system, and fetch the next page by page.
+        if platform.libc_ver()[0] == "glibc":
+            for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+                ctypes.CDLL(None).mallopt(option, _KEPT_BYTES)
 
 
 def skip_teardown() -> None:
