@@ -9,7 +9,7 @@ groups:
         expr: max by (namespace, monitor, type) (max_over_time(driftsieve_last_verdict_timestamp_seconds[15m])) > 0
       - record: monitor_type:driftsieve_last_page_timestamp_seconds:max15m
         expr: max by (namespace, monitor, type) (max_over_time(driftsieve_last_page_timestamp_seconds[15m])) > 0
-      # An incident stays open through history and through a reset, so a partition must confirm it.
+      # An incident stays open through history, so a partition must confirm it.
       - record: monitor:driftsieve_open_paged_incidents:confirmed
         expr: |
           max by (namespace, monitor) (driftsieve_open_paged_incidents)
@@ -81,8 +81,7 @@ groups:
         expr: |
           group by (namespace, monitor) (
             rate(driftsieve_unlabelled_records_total[5m]) > 0
-            or driftsieve_join_waiting_rows{kind="record"} > 0
-            or rate(driftsieve_join_rows_total{kind="record", outcome="unmatched"}[5m]) > 0
+            or rate(driftsieve_join_arrived_records_total[5m]) > 0
           )
 
       # Down

@@ -90,7 +90,7 @@ tests:
           - { labels: '{alertname="DriftsievePoisoning", severity="critical", page="true"}', value: 1 }
           - { labels: '{alertname="DriftsieveDrift", severity="warning", page="true"}', value: 1 }
 
-  - name: an incident that is open only in history, or from before a reset, raises nothing
+  - name: an incident that is open only in history raises nothing
     interval: 1m
     input_series:
       - *up
@@ -181,7 +181,12 @@ tests:
       - { series: 'driftsieve_routed_records_total{monitor="unlabelled", route="dead-letter"}', values: 0+60x70 }
       - { series: 'driftsieve_monitor_up{monitor="joining"}', values: 1x70 }
       - { series: 'driftsieve_records_total{monitor="joining"}', values: 0x70 }
-      - { series: 'driftsieve_join_waiting_rows{monitor="joining", partition="0", kind="record"}', values: 0+60x70 }
+      - { series: 'driftsieve_join_arrived_records_total{monitor="joining"}', values: 0+60x70 }
+      # Yesterday's records still wait for their labels, and none comes tonight.
+      - { series: 'driftsieve_monitor_up{monitor="night"}', values: 1x70 }
+      - { series: 'driftsieve_records_total{monitor="night"}', values: 9000x70 }
+      - { series: 'driftsieve_join_arrived_records_total{monitor="night"}', values: 9500x70 }
+      - { series: 'driftsieve_join_waiting_rows{monitor="night", partition="0", kind="record"}', values: 500x70 }
       - { series: 'driftsieve_monitor_up{monitor="slow"}', values: 1x70 }
       - { series: 'driftsieve_records_total{monitor="slow"}', values: 0x19 1x19 2x19 3x19 }
       - { series: 'driftsieve_warm_up_ratio{monitor="slow", partition="0"}', values: 0.001x70 }
@@ -190,6 +195,7 @@ tests:
         eval_time: 65m
         exp_samples:
           - { labels: '{alertname="DriftsieveNoInput", monitor="idle"}', value: 1 }
+          - { labels: '{alertname="DriftsieveNoInput", monitor="night"}', value: 1 }
           - { labels: '{alertname="DriftsieveNoLabels", monitor="unlabelled"}', value: 1 }
           - { labels: '{alertname="DriftsieveDeadLetters", monitor="unlabelled"}', value: 1 }
           - { labels: '{alertname="DriftsieveNoLabels", monitor="joining"}', value: 1 }

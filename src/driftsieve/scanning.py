@@ -18,7 +18,8 @@ from driftsieve.monitor.held import HeldRows, usable_rows
 from driftsieve.monitor.intake import NO_LABEL, TOO_MANY_CLASSES
 from driftsieve.monitor.output import Output, Rejected, Route
 from driftsieve.monitor.settings import MonitorSettings
-from driftsieve.reports.report import Report, counted
+from driftsieve.reports.phrases import counted
+from driftsieve.reports.report import Report
 from driftsieve.streams.batch import Batch
 from driftsieve.streams.files import FileStream
 from driftsieve.streams.input_file import on_disk, without_gz

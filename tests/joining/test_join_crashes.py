@@ -194,6 +194,6 @@ def test_a_join_that_is_reset_begins_at_the_stored_bookmark():
     topics.send("driftsieve.records.join-steps", 0, (STORED / "bookmark").read_bytes(), b"bookmark")
     topics.add("labels", {"id": 2, "label": 0})
     joiner = Joiner(topics, late_watch())
-    joiner.task.begin(None, True, topics)
+    joiner.task.begin(None, 0, topics)
     joiner.settle()
     assert [row["id"] for row in topics.joined()] == [2, 3]

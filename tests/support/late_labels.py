@@ -43,6 +43,9 @@ class Topics:
     def pick(self, topic, partition, offsets):
         return {offset: self.logs[topic, partition][offset] for offset in offsets}
 
+    def read(self, topic, partition, offsets):
+        return self.logs[topic, partition][offsets.start : offsets.stop]
+
     def extent(self, topic, partition):
         return range(self.deleted_before[topic, partition], len(self.logs[topic, partition]))
 

@@ -116,8 +116,7 @@ class Crew:
                 task.close()
                 task = self._new_task(job)
             if not is_restored:
-                is_reset = start is not None
-                task.begin(saved.snapshot if saved and is_reset else None, is_reset, reader)
+                task.begin(saved.snapshot if saved and start is not None else None, start, reader)
             task.outbox.era = self._era
             self._enlist(job, task, start, retained, "resuming" if is_restored else "starting")
         if is_as_saved and self.saved_progress and self.marks.keys() == self.members.keys():

@@ -30,6 +30,7 @@ from driftsieve.agents.join_settings import LateLabels
 from driftsieve.agents.outbox import Outbox, users_headers
 from driftsieve.agents.settings import Watch
 from driftsieve.agents.site import log_lost
+from driftsieve.agents.standing import HISTORY_HEADER, History
 from driftsieve.agents.tasks import Task, messages_in
 from driftsieve.errors import InputError
 from driftsieve.joining.join import Join, JoinState, Kind, Outcome, Result, Side, Step, StoredSide
@@ -67,6 +68,7 @@ class _State(msgspec.Struct):
     join: JoinState
     writer: bytes
     needed: Needed
+    history: dict[Kind, dict[int, History]] = {}
 
 
 class JoinTask(Task):
@@ -94,6 +96,7 @@ class JoinTask(Task):
         self._identity = " and ".join(self._inputs.identities)
         self._has_joined, self._writer = False, b""
         self._bookmarked: Needed = {}
+        self._history: dict[Kind, dict[int, History]] = {}
         self._read_before: dict[Place, int] = {}
         self._looked_at, self._awaited_until = 0.0, 0.0
         self._letter_boxes: dict[int, Outbox] = {}
@@ -145,7 +148,7 @@ class JoinTask(Task):
     def snapshot(self) -> bytes:
         join, needed = self._join.state(), self._needed()
         return encode_snapshot(
-            _State(self._settings(), self._has_joined, join, self._writer, needed)
+            _State(self._settings(), self._has_joined, join, self._writer, needed, self._history)
         )
 
     def note_delivered(self) -> None:
@@ -156,8 +159,8 @@ class JoinTask(Task):
                 outbox.topics[Role.JOIN_STEPS], outbox.partition, value, BOOKMARK_KEY
             )
 
-    def begin(self, discarded: bytes | None, is_reset: bool, reader: Reader) -> None:
-        own = self.outbox.partition
+    def begin(self, discarded: bytes | None, reset_at: int | None, reader: Reader) -> None:
+        own, is_reset = self.outbox.partition, reset_at is not None
         partitions = {0, own} if self._labels.co_partitioned else set(range(self._partitions))
         if not is_reset:
             partitions.remove(own)  # It will repeat its steps, and must begin as it did then.
@@ -177,7 +180,7 @@ class JoinTask(Task):
                     return False  # A mistyped field is being put right.
                 raise InputError(f"the join's {name} was {stored} and is now {value}")
         self._has_joined, self._writer = state.has_joined, state.writer
-        self._bookmarked = state.needed
+        self._bookmarked, self._history = state.needed, state.history
         self._take_up(state.join)
         for side in self._sides:
             if side.lost:
@@ -228,6 +231,7 @@ class JoinTask(Task):
     def _carry_out(self, offset: int, step: Step) -> None:
         # It may have been written before the topics were declared co-partitioned.
         step = replace(step, records=self._own(step.records), labels=self._own(step.labels))
+        is_new = not (self._writer or self._has_joined)
         if not self._writer:
             # Only joins that begin alike write the same rows, so only they may share numbers.
             start = self.outbox.partition, self._settings(), self._join.state(), offset, step
@@ -235,6 +239,10 @@ class JoinTask(Task):
             self._writer = hashlib.blake2b(described, digest_size=6).hexdigest().encode()
         for kind, extents in zip(_KINDS, (step.records, step.labels), strict=True):
             self._prepare(kind, {lane: first for lane, (first, _) in extents.items()})
+            if is_new:
+                self._history[kind] = {
+                    lane: History.before(end, step.time) for lane, (_, end) in extents.items()
+                }
         self._write(offset, self._join.step(step))
 
     def _new_join(self, state: JoinState) -> Join:
@@ -267,6 +275,8 @@ class JoinTask(Task):
         joined, number = self._maker.joined, b"%b:%012d-%%08d" % (self._writer, step)
         for index, (record, label) in enumerate(result.joined):
             headers = users_headers(_message(record)) if record.headers else []
+            if self._is_history("record", record) and self._is_history("label", label):
+                headers.append((HISTORY_HEADER, b""))
             headers.append((NUMBER_HEADER, number % index))
             send(topic, record.lane, joined(record, label), record.key, headers)
         self._has_joined |= bool(result.joined)
@@ -280,6 +290,10 @@ class JoinTask(Task):
             self._letter_boxes[partition].dead_letter(self._topics[kind], letter, row.lane)
         for (kind, outcome), count in result.counts.items():
             self._count(kind, outcome, count)
+
+    def _is_history(self, kind: Kind, row: Row) -> bool:
+        history = self._history[kind].get(row.lane) if self._history else None
+        return history is not None and history.holds(row.offset, row.time)
 
     def _note_lost(self, topic: str, partition: int, offsets: range) -> None:
         # Of those that were read before a restart, the join knows better which mattered.

@@ -9,6 +9,7 @@ from driftsieve.agents.decoding import decoder_for
 from driftsieve.agents.join_task import NUMBER_HEADER
 from driftsieve.agents.outbox import Outbox
 from driftsieve.agents.settings import Watch
+from driftsieve.agents.standing import HISTORY_HEADER
 from driftsieve.agents.tasks import MonitorTask, Task, messages_in
 from driftsieve.errors import InputError, printable
 from driftsieve.joining.feature_shift import FeatureShift, Shift
@@ -53,12 +54,16 @@ class FeatureTask(Task):
         self._decoder = decoder_for(watch, outbox.sender.patience)
         self._others = set(watch.non_features)
         self._state = _FeatureState((sorted(self._others), sorted(watch.features)), FeatureShift())
+        self._arrivals = outbox.metrics.counter(
+            "join_arrived_records", "Usable records that came, with a label or not."
+        ).labels(outbox.metrics.monitor)
 
     def process(self, records: Sequence[Record]) -> None:
         detector, outbox = self._state.detector, self.outbox
         for batch, owners, _ in self._decoder.decode(records):
             if not (rows := len(batch)):
                 continue
+            self._arrivals.inc(rows)
             features = {name: c for name, c in batch.columns.items() if name not in self._others}
             first = detector.rows
             for shift in detector.update(Batch(features, rows)):
@@ -134,6 +139,10 @@ class JoinedMonitorTask(MonitorTask):
             raise InputError(f"{error}; did it run without late labels before?") from error
         self._last_numbers, self._last_shift = dict(state.last_numbers), state.last_shift
         return super().restore(state.joined_monitor, reader)
+
+    def _is_history(self, record: Record) -> bool:
+        """A joined row is stamped when it is joined, so the join must say."""
+        return HISTORY_HEADER in dict(record.headers)
 
     def _announce(self, record: Record) -> None:
         for message in messages_in([record], ShiftMessage):

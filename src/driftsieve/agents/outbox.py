@@ -10,7 +10,7 @@ import msgspec
 from driftsieve.agents.eras import Era
 from driftsieve.agents.metrics import AgentMetrics
 from driftsieve.agents.partition_metrics import PartitionMetrics
-from driftsieve.agents.standing import HISTORY_HEADER
+from driftsieve.agents.standing import HISTORY_HEADER, RESET_HEADER
 from driftsieve.monitor.events import Event
 from driftsieve.monitor.incidents import Incident, Sighting
 from driftsieve.monitor.output import Misclassified, Reading, Route, UserErrors
@@ -19,6 +19,7 @@ from driftsieve.topics.messages import (
     Matrix,
     MisclassifiedMessage,
     ModelMessage,
+    ResetMessage,
     SightingMessage,
     TimelineMessage,
     UserErrorsMessage,
@@ -71,6 +72,10 @@ class Outbox:
         headers: Headers = [(HISTORY_HEADER, b"")] if is_history else []
         self.sender.send(self.topics[Role.VERDICTS], 0, value, None, headers)
 
+    def reset(self) -> None:
+        value = ResetMessage(partition=self.partition, era=self.era.number).encode()
+        self.sender.send(self.topics[Role.VERDICTS], 0, value, None, [(RESET_HEADER, b"")])
+
     def incident(self, incident: Incident) -> None:
         self._send(Role.INCIDENTS, msgspec.json.encode(incident), incident.id.encode())
         if incident.page:
@@ -109,7 +114,9 @@ class Outbox:
         self.metrics.note_routed(Role.DEAD_LETTER, 1)
         if not self._logged_dead_letter:
             self._logged_dead_letter = True
-            log.warning("%s is a dead letter, and later ones are not logged: %r", origin, reason)
+            # Not the reason, in which a decoder may quote the record.
+            message = "%s is a dead letter, and later ones are not logged; %s has the reasons"
+            log.warning(message, origin, self.topics[Role.DEAD_LETTER])
 
     def readings(self, readings: list[Reading]) -> None:
         if readings:

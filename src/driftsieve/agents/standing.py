@@ -4,14 +4,12 @@ Alerts rest on these, and not on counters: a counter starts again with each proc
 Prometheus no rise that comes before the first scrape.
 """
 
-import time
-
 import msgspec
 
-from driftsieve.topics.reader import Record
-
 HISTORY_HEADER = "driftsieve-history"
-"""On `verdicts`, it marks those that must raise no alert."""
+"""On `joined` and `verdicts`, it marks what must raise no alert."""
+RESET_HEADER = "driftsieve-reset"
+"""On `verdicts`, it marks a `ResetMessage`."""
 
 _HISTORY_SECONDS = 3600
 
@@ -27,11 +25,11 @@ class History(msgspec.Struct, frozen=True):
     """In milliseconds since 1970."""
 
     @classmethod
-    def before(cls, offset: int) -> "History":
-        return cls(offset, int(1000 * (time.time() - _HISTORY_SECONDS)))
+    def before(cls, offset: int, now: int) -> "History":
+        return cls(offset, now - 1000 * _HISTORY_SECONDS)
 
-    def holds(self, record: Record) -> bool:
-        return record.offset < self.stop and record.timestamp < self.until
+    def holds(self, offset: int, timestamp: int) -> bool:
+        return offset < self.stop and timestamp < self.until
 
 
 class Standing(msgspec.Struct):

@@ -51,8 +51,11 @@ class Task(ABC):
     def restore(self, snapshot: bytes, reader: Reader) -> bool:
         """False if the snapshot holds nothing worth keeping, and the task should start anew."""
 
-    def begin(self, discarded: bytes | None, is_reset: bool, reader: Reader) -> None:  # noqa: B027
-        """Called in place of `restore`. After a reset, with the snapshot that it let go, if any."""
+    def begin(self, discarded: bytes | None, reset_at: int | None, reader: Reader) -> None:  # noqa: B027
+        """Called in place of `restore`.
+
+        After a reset, with the snapshot that it let go, if any, and the offset to go on from.
+        """
 
     def publish(self) -> None:  # noqa: B027
         """Set the gauges that show its state. Called once it has begun or been restored."""
@@ -96,17 +99,23 @@ class MonitorTask(Task):
         self._bundles = Bundles() if watch.format == "arrow" else None
         self._unrouted: list[Record] = []
         self._remarks: set[str] = set()
-        self._standing = Standing()
+        self._standing, self._has_told_era = Standing(), False
 
     def process(self, records: Sequence[Record]) -> None:
         for decoded in self._decoder.decode(records):
             for letter in decoded.dead_letters + self._judge(decoded):
                 self.outbox.dead_letter(self._watch.topic, letter)
 
-    def begin(self, discarded: bytes | None, is_reset: bool, reader: Reader) -> None:
-        if not is_reset:
+    def begin(self, discarded: bytes | None, reset_at: int | None, reader: Reader) -> None:
+        if reset_at is None:
             retained = reader.extent(self._watch.topic, self.outbox.partition)
-            self._standing.history = History.before(retained.stop)
+            self._standing.history = History.before(retained.stop, int(1000 * time.time()))
+
+    def note_delivered(self) -> None:
+        # After each resumption, since a crash may have lost it. A repeat does nothing.
+        if self.outbox.era.number and not self._has_told_era:
+            self._has_told_era = True
+            self.outbox.reset()
 
     def publish(self) -> None:
         gauges = self.outbox.gauges
@@ -198,12 +207,12 @@ class MonitorTask(Task):
         for event in output.events:
             outbox.event(event, (record := record_at(event.position)).offset)
             if event.type in (*CAUSES, "ended"):
-                is_history = standing.history.holds(record)
+                is_history = self._is_history(record)
                 outbox.sighting(_sighting(event, records, first), is_history)
                 if event.type in CAUSES and not is_history:
                     standing.verdict_times[event.type] = time.time()
         if usable:
-            standing.is_in_history = standing.history.holds(usable[-1])
+            standing.is_in_history = self._is_history(usable[-1])
         outbox.misclassified(output.misclassified, record_at)
         outbox.user_errors(output.user_errors, record_at)
         outbox.readings(output.readings)
@@ -213,6 +222,9 @@ class MonitorTask(Task):
         outbox.gauges.note_readings(output.readings)
         self.publish()
         return letters
+
+    def _is_history(self, record: Record) -> bool:
+        return self._standing.history.holds(record.offset, record.timestamp)
 
     def _route(self, routes: list[Route], records: list[Record], first: int) -> int:
         """Returns the position of the oldest row that must still be held."""

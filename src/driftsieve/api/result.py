@@ -13,7 +13,8 @@ from driftsieve.errors import printable
 from driftsieve.monitor.events import VERDICTS, Event
 from driftsieve.reports.html import render
 from driftsieve.reports.outputs import check_distinct
-from driftsieve.reports.report import Report, counted
+from driftsieve.reports.phrases import counted
+from driftsieve.reports.report import Report
 from driftsieve.streams.writers import atomic_output
 
 _SHOWN_VERDICTS = 10

@@ -50,7 +50,7 @@ def command(
     from driftsieve.operating.ids import Named
     from driftsieve.operating.ledger import read_history
     from driftsieve.operating.release import Releaser
-    from driftsieve.reports.report import counted
+    from driftsieve.reports.phrases import counted
     from driftsieve.topics.names import Role
 
     target = Named.of(identifier)

@@ -6,7 +6,6 @@ from typing import Literal
 
 import msgspec
 
-from driftsieve.monitor.blocks import BLOCK_ROWS
 from driftsieve.monitor.events import Attack, Event
 
 INCIDENT_FORMAT = 1
@@ -173,6 +172,8 @@ class IncidentDesk:
 
     def _weigh(self, case: _Case) -> tuple[float, float]:
         """The incident's evidence, and what chance reaches no more often than the budget allows."""
+        from driftsieve.monitor.blocks import BLOCK_ROWS  # It loads numba, which readers can spare.
+
         rate = max(member.sighting.records_per_second for member in case.members)
         looks_a_second = max(self.partitions * rate, 1) / BLOCK_ROWS
         needed = math.log(looks_a_second * _SECONDS_A_DAY / self.false_pages_per_day) + _MARGIN

@@ -42,7 +42,7 @@ class Latest:
     def incident(self) -> Incident:
         try:
             return msgspec.json.decode(self.value, type=Incident)
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, RecursionError) as error:
             raise InputError(f"cannot read an incident: {error}; upgrade driftsieve") from error
 
 
@@ -57,7 +57,7 @@ def read_incidents(
     for message in deployment.sweeper.messages(read):
         try:
             head = head_of(value := message.value() or b"")
-        except (msgspec.DecodeError, UnicodeError):
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
             continue
         known = found.get(head.id)
         if only in (None, head.id) and (known is None or head.revision > known.revision):
@@ -118,22 +118,3 @@ def latest_eras(
             if named := Named.of(key) if is_event else routed(message):
                 eras[number] = max(eras[number], named.era)
     return eras
-
-
-def still_open(
-    deployment: Deployment, topics: MonitorTopics, ongoing: list[Incident], until: int | None = None
-) -> list[Incident]:
-    """A reset forgets a partition's attacks, so they never end, and hold no more rows either."""
-    attacks = {incident.id: attacks_of(incident) for incident in ongoing}
-    partitions = {attack.partition for each in attacks.values() for attack in each}
-    eras = latest_eras(deployment, topics, partitions)
-    if until is not None:
-        eras = {number: era for number, era in eras.items() if 1000 * era < until}
-    remembered = {
-        name: [attack.id for attack in each if attack.era >= eras.get(attack.partition, 0)]
-        for name, each in attacks.items()
-    }
-    in_doubt = {i for n, ids in remembered.items() if len(ids) < len(attacks[n]) for i in ids}
-    known = fates(deployment, topics, in_doubt)[0] if in_doubt else {}
-    ended = {name for name, fate in known.items() if fate.end}
-    return [incident for incident in ongoing if set(remembered[incident.id]) - ended]

@@ -85,7 +85,7 @@ class History:
                 if (found := msgspec.json.decode(value, type=_Versioned).format) > RELEASE_FORMAT:
                     raise InputError(f"{message.topic()} has format {found}; upgrade driftsieve")
                 note = msgspec.json.decode(value, type=Release)
-            except (msgspec.DecodeError, UnicodeError):
+            except (msgspec.DecodeError, UnicodeError, RecursionError):
                 continue
             if note.offset == message.offset():
                 self.add(note)

@@ -17,7 +17,6 @@ from driftsieve.operating.incidents import (
     fates,
     latest_eras,
     read_incidents,
-    still_open,
 )
 from driftsieve.operating.ledger import History, read_history
 from driftsieve.operating.lives import Lives
@@ -96,8 +95,7 @@ class Gatherer:
                 f"Incidents are those of the last {MOST_REVISIONS:,} revisions. "
                 "Choose an earlier period for older ones."
             )
-        ongoing = [latest.incident() for latest in found.values() if latest.is_ongoing]
-        are_open = {each.id for each in still_open(deployment, self.topics, ongoing, self.until)}
+        are_open = {name for name, latest in found.items() if latest.is_ongoing}
         names = [name for name, it in found.items() if it.written >= since or name in are_open]
         overview.incident_counts.update([found[name].type for name in names], open=len(are_open))
         names.sort(key=lambda n: (n in are_open, found[n].has_paged, found[n].written))

@@ -7,7 +7,7 @@ import msgspec
 from driftsieve.agents.checkpoints import Mark
 from driftsieve.monitor.incidents import Incident
 from driftsieve.operating.deployment import Deployment
-from driftsieve.operating.incidents import MOST_REVISIONS, read_incidents, still_open
+from driftsieve.operating.incidents import MOST_REVISIONS, read_incidents
 from driftsieve.operating.ledger import Release, read_history
 from driftsieve.reports.moments import now
 from driftsieve.topics.connection import AccessError, BrokerError
@@ -157,5 +157,5 @@ def _add_incidents(status: MonitorStatus, deployment: Deployment, topics: Monito
     ongoing = [latest.incident() for latest in found.values() if latest.is_ongoing]
     status.open_incidents = [
         OpenIncident(**msgspec.structs.asdict(each), released_rows=history.rows_of(each.events))
-        for each in still_open(deployment, topics, ongoing)
+        for each in ongoing
     ]

@@ -7,7 +7,7 @@ from driftsieve.operating.deployment import listed
 from driftsieve.operating.ledger import Release
 from driftsieve.operating.status import MonitorStatus, Status
 from driftsieve.reports.moments import moment
-from driftsieve.reports.report import counted, quoted
+from driftsieve.reports.phrases import counted, quoted
 
 _MOST_INCIDENTS = 20
 _MOST_RELEASES = 5

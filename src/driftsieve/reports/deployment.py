@@ -9,7 +9,8 @@ import numpy as np
 from driftsieve.monitor.incidents import Incident
 from driftsieve.reports.html import render
 from driftsieve.reports.moments import moment
-from driftsieve.reports.report import Report, counted
+from driftsieve.reports.phrases import counted
+from driftsieve.reports.report import Report
 
 MOST_INCIDENTS = 200
 

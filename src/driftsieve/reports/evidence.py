@@ -1,7 +1,7 @@
 """A verdict's evidence, in words for someone who has not read the manual."""
 
 from driftsieve.monitor.events import Event
-from driftsieve.reports.report import quoted
+from driftsieve.reports.phrases import quoted
 
 _SENTENCES = {
     "error_rate": "The model erred on {error_rate:.1%} of the records, usually on "

@@ -8,11 +8,11 @@ import numpy as np
 
 from driftsieve.monitor.panel import names_for
 from driftsieve.monitor.settings import MonitorSettings
+from driftsieve.reports.phrases import counted
 from driftsieve.reports.timeline import Case, Timeline
 
 _JUDGED_ROWS_NEEDED = 1000
 """Fewer than these after the warm-up are too few for a verdict on a campaign."""
-_MOST_NAMES, _LONGEST_NAME = 20, 100
 
 
 class Injection(NamedTuple):
@@ -77,14 +77,3 @@ class Report:
                 f"Found no drift and no poisoning; {counted(undecided, 'change')} left undecided."
             )
         return "Found no drift and no poisoning."
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def quoted(names: Sequence[str]) -> str:
-    """In quotes, so that a source called 4 is not read as four sources."""
-    shown = (n if len(n) <= _LONGEST_NAME else f"{n[:_LONGEST_NAME]}…" for n in names[:_MOST_NAMES])
-    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(f'"{name}"' for name in shown) + more

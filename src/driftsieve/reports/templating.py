@@ -4,7 +4,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from driftsieve.reports.report import counted, quoted
+from driftsieve.reports.phrases import counted, quoted
 
 
 def fill(template: str, **values: object) -> bytes:

@@ -10,7 +10,8 @@ from rich.text import Text
 
 from driftsieve.errors import printable
 from driftsieve.monitor.events import Event
-from driftsieve.reports.report import Report, counted, quoted
+from driftsieve.reports.phrases import counted, quoted
+from driftsieve.reports.report import Report
 
 _STYLES = {"warning": "yellow", "drift": "bold blue", "poisoning": "bold red", "ended": "green"}
 _COLUMNS_WIDTH = 70

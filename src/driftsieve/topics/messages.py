@@ -1,6 +1,6 @@
 """The messages that agents and verifier workers exchange: MessagePack with a format number."""
 
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeVar
 
 import msgspec
 import numpy as np
@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 from driftsieve.errors import InputError
 from driftsieve.monitor.incidents import Sighting
 from driftsieve.monitor.output import ModelVersion, Reading, UserErrors
-from driftsieve.monitor.user_network import UserNetwork
 from driftsieve.networks.chain import Chain
 from driftsieve.networks.ranges import Ranges
+
+if TYPE_CHECKING:
+    from driftsieve.monitor.user_network import UserNetwork
 
 MESSAGE_FORMAT = 1
 _USER_FORMAT = 2
@@ -84,13 +86,15 @@ class NetworkMessage(Message, kw_only=True):
             (width,) = bias.shape
 
     @classmethod
-    def of(cls, network: UserNetwork) -> Self:
+    def of(cls, network: "UserNetwork") -> Self:
         layers = [(Doubles.of(weights), Doubles.of(bias)) for weights, bias in network.chain.layers]
         ranges = network.ranges
         ends = zip(ranges.names, ranges.low.tolist(), ranges.high.tolist(), strict=True)
         return cls(layers=layers, ranges=list(ends), classes=network.classes)
 
-    def network(self) -> UserNetwork:
+    def network(self) -> "UserNetwork":
+        from driftsieve.monitor.user_network import UserNetwork  # It loads pandas.
+
         layers = tuple((weights.array(), bias.array()) for weights, bias in self.layers)
         ranges = Ranges.of({name: ends for name, *ends in self.ranges})
         return UserNetwork(Chain(layers), ranges, self.classes)
@@ -164,6 +168,13 @@ class SightingMessage(Message):
     """On partition 0 of `verdicts`: a verdict or an end, for the incident desk."""
 
     sighting: Sighting
+
+
+class ResetMessage(Message, kw_only=True):
+    """On partition 0 of `verdicts`: a partition has forgotten all from before this era."""
+
+    partition: int
+    era: int
 
 
 Expected = TypeVar("Expected", bound=Message)

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from driftsieve.evaluation.drill.scorecard import Level, Score, Scorecard, StepScore, Sweep
 from driftsieve.evaluation.drill.scoring import Trial
 from driftsieve.reports.chart import chart_svg
-from driftsieve.reports.report import Injection, Report, counted, quoted
+from driftsieve.reports.phrases import counted, quoted
+from driftsieve.reports.report import Injection, Report
 from driftsieve.reports.templating import fill
 from driftsieve.reports.terminal import Terminal
 

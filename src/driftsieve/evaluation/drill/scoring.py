@@ -29,7 +29,7 @@ from driftsieve.monitor.alarms import RRBM_DD, signal_of
 from driftsieve.monitor.events import Event
 from driftsieve.monitor.panel import names_for
 from driftsieve.monitor.settings import MonitorSettings
-from driftsieve.reports.report import counted
+from driftsieve.reports.phrases import counted
 from driftsieve.streams.batch import Batch
 from driftsieve.streams.generators import LABEL
 
