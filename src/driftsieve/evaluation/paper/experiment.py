@@ -39,7 +39,9 @@ def run_paper(plan: Plan, folder: Path | str, cores: int | None = None) -> Study
         "tuning trials": plan.tuning_trials,
         "detectors": [described(detector) for detector in plan.detectors],
         "classifier": None if plan.classifier is None else described(plan.classifier),
-        "files": {s.name: (s.label, s.ignore, _stored(s.file_options)) for s in plan.sources if s.path},
+        "files": {
+            s.name: (s.label, s.ignore, _stored(s.file_options)) for s in plan.sources if s.path
+        },
     }
     jobs, work = plan.jobs(), partial(run_job, plan=plan)
     with open_results(folder / "results.jsonl", Outcome, settings, inputs) as results:
