@@ -116,6 +116,13 @@ def test_steps_keep_clear_of_natural_drifts_where_there_is_room():
     assert score.partitions[0].stop + 1500 < 8500
 
 
+def test_records_up_to_an_early_drift_are_left_out():
+    rehearsal = rehearsed(Step(), traffic={0: attacked("led", 14_000, drifts=[3000])[0]})
+    (trial,) = rehearsal.trials()
+    assert 9000 <= rehearsal.used[0] < 11_000
+    assert [event.type for event in trial.seen.verdicts] == ["poisoning"]
+
+
 def test_an_attack_that_alters_nothing_is_no_pass():
     (score,) = scores(rehearsed(Step(length=1, rate=1e-9, required=False)))
     assert (score.outcome, conclude([score])[0]) == ("untested", "inconclusive")

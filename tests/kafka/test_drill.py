@@ -88,7 +88,6 @@ def test_the_first_drill_of_the_manual(real, admin, topic, drill, tmp_path):
         if block.startswith(("python", "driftsieve"))
     )
     tools = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    create(admin, topic)
     subprocess.run(fill, shell=True, check=True, cwd=tmp_path, env=tools)
     with closing(Consumer(real.config({"group.id": f"{topic}.app"}))) as application:
         assert lag(real, f"{topic}.app", topic) >= 20_000
@@ -119,9 +118,10 @@ def test_the_first_drill_of_the_manual(real, admin, topic, drill, tmp_path):
                 shadow = cards[name]["shadow_monitor"]
                 alert = server.wait_for_alert(f"Driftsieve{name}", monitor=shadow)
                 assert (alert["drill"], alert["severity"]) == ("true", "drill")
-            assert not server.firing(
-                "DriftsievePoisoning", monitor=cards["Drift"]["shadow_monitor"]
-            )
+            for name, other in (("Poisoning", "Drift"), ("Drift", "Poisoning")):
+                assert not server.firing(
+                    f"Driftsieve{other}", monitor=cards[name]["shadow_monitor"]
+                )
             assert {alert.get("severity") for alert in server.firing()} == {"drill"}
             assert groups_about(admin, topic)[f"{topic}.app"] == {0: 123}
             assert not any(
@@ -146,7 +146,9 @@ def test_the_first_drill_of_the_manual(real, admin, topic, drill, tmp_path):
     assert (contents(real, topic), groups_about(admin, topic)) == before[:2]
 
     assert "Called poisoning after" in (tmp_path / "Poisoning" / "drill-scorecard.html").read_text()
-    _, in_memory = drill("--in-memory", label="class")
+    (used,) = cards["Poisoning"]["traffic"]
+    again = f"--offset={used['first_offset']}", f"--records={used['records']}"
+    _, in_memory = drill("--in-memory", *again, label="class")
     for card in (in_memory, cards["Poisoning"]):
         del card["steps"][0]["partitions"][0]["event"]
     assert in_memory["steps"] == cards["Poisoning"]["steps"]

@@ -42,7 +42,7 @@ class Drill:
     def __post_init__(self) -> None:
         self._deadline = Deadline(self.bounds.seconds)
         self._notes: list[str] = []
-        self._offsets: dict[int, tuple[int, int, int]] = {}
+        self._offsets: dict[int, list[int]] = {}
         self._is_scraped = False
         self.card = Scorecard(
             id=secrets.token_hex(4),
@@ -105,6 +105,7 @@ class Drill:
             script, traffic, watch.monitor_settings, lambda: deadline.check("working in memory")
         )
         self._notes += rehearsal.remarks
+        self._offsets = {n: self._offsets[n][-used:] for n, used in rehearsal.used.items()}
         attacked = {number: each.records for number, each in rehearsal.campaigns.items()}
         self._score(script, rehearsal.trials(shadow.observe(attacked, reader) if shadow else None))
         self._is_scraped = shadow is not None
@@ -142,7 +143,7 @@ class Drill:
         most, newest = self.bounds.records, self.bounds.offset is None
         recorded = {tape.partition: tape.rows(most, newest=newest) for tape in tapes}
         for number, rows in recorded.items():
-            self._offsets[number] = rows.records[0].offset, rows.records[-1].offset, len(rows)
+            self._offsets[number] = [record.offset for record in rows.records]
         return recorded
 
     def _score(self, script: Script, trials: list[Trial]) -> None:
@@ -153,19 +154,20 @@ class Drill:
         self.card = replace(self.card, result=result, summary=summary, traffic=traffic, steps=steps)
         if any(stretch.baseline_poisonings for stretch in traffic):
             self._notes.append("The untouched traffic gets a poisoning verdict of its own.")
+        if self.mode == "shadow" and any(stretch.baseline_drifts for stretch in traffic):
+            self._notes.append("The traffic has drifts of its own, which can fire the drift alert.")
         if watch.watch_only:
             self._notes.append("The real monitor only watches, so it keeps no poison out.")
         if watch.prediction and any(step.attack == "features" for step in script.steps):
             self._notes.append("Altered records keep your model's prediction for the real ones.")
 
     def _stretch(self, trial: Trial) -> Stretch:
-        first, last, records = self._offsets[trial.partition]
-        natural = trial.baseline.verdicts
+        offsets, natural = self._offsets[trial.partition], trial.baseline.verdicts
         return Stretch(
             partition=trial.partition,
-            first_offset=first,
-            last_offset=last,
-            records=records,
+            first_offset=offsets[0],
+            last_offset=offsets[-1],
+            records=len(offsets),
             baseline_drifts=[event.position for event in natural if event.type == "drift"],
             baseline_poisonings=[event.position for event in natural if event.type != "drift"],
         )

@@ -66,12 +66,9 @@ class Rehearsal:
         self._check = check
         self.script, self._settings = aim(script, list(traffic.values()), settings), settings
         self.remarks: dict[str, None] = {}
-        self._grounds = {}
-        for partition, records in traffic.items():
-            baseline = self._observe(monitor := new_monitor(settings), records)
-            self.remarks |= dict.fromkeys(monitor.remarks())
-            start = _calm_start(self.script, baseline, len(records), settings)
-            self._grounds[partition] = _Ground(records, baseline, start, settings)
+        self._grounds = {number: self._ground(records) for number, records in traffic.items()}
+        self.used = {number: len(ground.traffic) for number, ground in self._grounds.items()}
+        """How many of each partition's last records the drill runs on."""
 
     @cached_property
     def campaigns(self) -> dict[int, Campaign]:
@@ -117,6 +114,24 @@ class Rehearsal:
             seen = self._observe(Monitor.restore(ground.snapshot), campaign.records)
             trials.append(Trial(number, self._settings, campaign, seen, ground.baseline))
         return score_step(trials, 0, step, with_accuracy=False)
+
+    def _ground(self, records: Batch) -> _Ground:
+        """Begin after the traffic's own drifts where there is room, or they would fire alerts."""
+        whole = rest = self._survey(records)
+        while natural := rest.baseline.verdicts:
+            room = rest.start - self._settings.warm_up - SETTLING_ROWS
+            cuts = [event.position + 1 for event in natural if event.position < room]
+            # A poisoning verdict on untouched traffic is a finding, and stays in sight.
+            if not cuts or any(event.type == "poisoning" for event in natural):
+                return whole
+            rest = self._survey(rest.traffic.slice(cuts[-1]))
+        return rest
+
+    def _survey(self, records: Batch) -> _Ground:
+        baseline = self._observe(monitor := new_monitor(self._settings), records)
+        self.remarks |= dict.fromkeys(monitor.remarks())
+        start = _calm_start(self.script, baseline, len(records), self._settings)
+        return _Ground(records, baseline, start, self._settings)
 
     def _observe(self, monitor: Monitor, records: Batch) -> Observation:
         self._check()
