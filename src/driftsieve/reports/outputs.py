@@ -38,9 +38,7 @@ def audience(
 ) -> Iterator[Audience]:
     """Opens both files at once, so that a bad path fails before the work and not after it."""
     with atomic_output(events) as events_file, atomic_output(page) as page_file:
-        with Terminal(
-            activity, to_stderr=any(map(is_stdout, (events, page, *others)))
-        ) as terminal:
+        with Terminal(activity, to_stderr=any(map(is_stdout, (events, page, *others)))) as terminal:
             yield Audience(terminal, report, events_file)
         page_file.write(render(report))
     terminal.conclude(report)
