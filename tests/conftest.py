@@ -14,11 +14,17 @@ FIRST = (
     "tests/kafka/test_faults.py",
     "tests/kafka/test_same_as_scan.py",
     "tests/kafka/test_security.py",
+    "tests/kafka/test_drill.py",
+    "tests/kafka/test_demo.py",
     "tests/kafka/",
     "tests/commands/",
     "tests/deploy/",
+    "tests/drills/",
     "tests/evaluation/",
+    "tests/fuzzing/",
     "tests/monitor/",
+    "tests/monitoring/",
+    "tests/python/",
     "",
 )
 BROKER = pytest.StashKey()
