@@ -13,7 +13,6 @@ LogLevel = Literal["debug", "info", "warning", "error"]
 
 # They log each failed attempt many times a second; we say once what matters.
 _CLIENTS = ("aiokafka", "asyncio", "faust", "mode", "driftsieve.agents.faust_driver")
-_TEXT = "%(asctime)s %(levelname)s %(message)s"
 
 log = logging.getLogger("driftsieve")
 _subject: ContextVar[dict[str, Any]] = ContextVar("subject", default={})  # noqa: B039
@@ -24,7 +23,7 @@ def start_logs(form: LogFormat = "text", level: LogLevel = "info") -> None:
     """Log our own lines from `level` up, and other libraries' errors. It can be called again."""
     global _is_json
     _is_json, handler = form == "json", logging.StreamHandler()
-    handler.setFormatter(_json_formatter() if _is_json else logging.Formatter(_TEXT))
+    handler.setFormatter(_json_formatter() if _is_json else _TextFormatter())
     handler.addFilter(_add_subject)
     logging.basicConfig(handlers=[handler], level=logging.ERROR, force=True)
     log.setLevel(level.upper())
@@ -68,6 +67,13 @@ def about(**fields: Any) -> Iterator[None]:
 def _add_subject(record: logging.LogRecord) -> bool:
     record.__dict__ = _subject.get() | record.__dict__
     return True
+
+
+class _TextFormatter(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
+        """One agent can run many monitors, and each has a partition 0."""
+        monitor = f"[{name}] " if (name := record.__dict__.get("monitor")) else ""
+        return f"{self.formatTime(record)} {record.levelname} {monitor}{record.message}"
 
 
 def _json_formatter() -> logging.Formatter:

@@ -31,6 +31,13 @@ def test_no_help_loads_a_large_library():
     assert not loaded & {"numpy", "pyarrow", "numba", "torch", "faust", "confluent_kafka", "rich"}
 
 
+def test_status_loads_nothing_that_only_judging_needs():
+    script = "from driftsieve.operating import following, status_text; import sys"
+    command = [sys.executable, "-c", f"{script}; print(*sys.modules)"]
+    loaded = subprocess.check_output(command, text=True).split()
+    assert not {"numba", "pandas", "pyarrow", "torch", "faust"}.intersection(loaded)
+
+
 def test_a_scan_with_cached_kernels_loads_no_compiler_and_no_library_that_it_can_do_without(
     tmp_path,
 ):

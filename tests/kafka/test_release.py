@@ -259,9 +259,10 @@ def test_stored_notes_open_and_those_that_lost_a_race_do_not_count():
     assert [(run.by, run.state, run.total) for run in history.releases] == runs
     assert history.through == {f"payments:{n}:3999:poisoning:instance": 5096 for n in (0, 1)}
     assert history.unfinished is None
-    # The seventh and eighth each expected another offset.
-    (history := History()).read(messages_of(lines[:8]))
-    assert (history.unfinished.by, history.unfinished.offset) == ("ops@host-2", 5)
+    assert history.quarantine_offsets == dict.fromkeys(history.through, 536)
+    # The third and the last expected the offset of the first, and would leave a run unfinished.
+    (history := History()).read(messages_of(lines[:3]))
+    assert (history.unfinished.by, history.unfinished.offset) == ("ops@host-1", 1)
     for line in lines:
         whole = msgspec.json.encode(msgspec.json.decode(line, type=Release))
         assert json.loads(whole).items() >= json.loads(line).items()

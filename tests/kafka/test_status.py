@@ -10,6 +10,7 @@ from html import unescape
 from itertools import count
 from types import SimpleNamespace
 
+import msgspec
 import pytest
 from confluent_kafka.admin import AdminClient
 from msgspec.structs import replace
@@ -21,8 +22,9 @@ from support.topics import events_on, produce, read
 from driftsieve import Monitor
 from driftsieve.agents.settings import AgentSettings
 from driftsieve.errors import InputError
+from driftsieve.monitor.events import Origin
 from driftsieve.monitor.output import Reading
-from driftsieve.operating import incidents, status
+from driftsieve.operating import following, incidents, status
 from driftsieve.operating.deployment import Deployment
 from driftsieve.operating.ids import Named
 from driftsieve.operating.lives import Lives
@@ -30,9 +32,11 @@ from driftsieve.operating.overview import Gatherer
 from driftsieve.reports.deployment import Overview, render_overview
 from driftsieve.reports.moments import moment, now, parse_moment
 from driftsieve.reports.report import Report
+from driftsieve.topics.connection import BrokerError
+from driftsieve.topics.creation import Cluster
 from driftsieve.topics.embedded import embedded_broker
 from driftsieve.topics.messages import EpsilonMessage, TimelineMessage
-from driftsieve.topics.names import Role
+from driftsieve.topics.names import MonitorTopics, Role
 
 HOSTILE = "<script>x</script>\x1b[2J\x9b\u202e[bold]"
 
@@ -128,7 +132,12 @@ def test_following_gives_each_new_event_once(embedded, topic):
     agent.feed(records[:3000])
     old = {event["id"] for event in events_on(embedded, topic)}
     options = ("--bootstrap", embedded.bootstrap, "--follow", "--json", "--alarms")
-    follower = subprocess.Popen([*COMMAND, "status", topic, *options], stdout=subprocess.PIPE)
+    follower = subprocess.Popen(
+        [*COMMAND, "status", topic, *options],
+        stdout=subprocess.PIPE,
+        # A shell's background job, as the tests may be, hands down that Ctrl-C is ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     try:
         assert json.loads(follower.stdout.readline())["monitors"][0]["name"] == topic
         agent.feed(records[3000:4800], save=False)
@@ -142,6 +151,41 @@ def test_following_gives_each_new_event_once(embedded, topic):
         assert (follower.wait(60), follower.stdout.read()) == (130, b"")
     finally:
         follower.kill()
+
+
+def test_following_a_monitor_that_is_new_grows_and_is_made_again(real, topic, monkeypatch):
+    monkeypatch.setattr(following, "_LOOK_SECONDS", 0.05)
+    topics, cluster, warnings = MonitorTopics(topic), Cluster(real), []
+    name, deadline = topics[Role.EVENTS], time.monotonic() + 120
+
+    def write(partition, position):
+        event = Origin(topic, partition).event("drift", position, onset=0, evidence={}, summary="")
+        cluster.provide(cluster.plan(topics, partition + 1, [Role.EVENTS], []))
+        produce(real, name, [msgspec.json.encode(event)], partition)
+        return event.id
+
+    def monitors():
+        assert time.monotonic() < deadline, "the event never came"
+        return [topics]
+
+    with closing(Deployment(AgentSettings(kafka=real))) as deployment:
+        follower = following.Follower(deployment, monitors, warnings.append)
+        with closing(follower.events()) as events:
+            for place in ((0, 900), (1, 900)):
+                assert write(*place) == next(events)[0].id
+            cluster.delete([name], [topics.group])
+            wait_for(lambda: name not in real.check().topics, "the topic to go")
+            faults = iter([BrokerError("no answer")] * 2)
+            look_again = deployment.look_again
+
+            def look_through_an_outage():
+                for fault in faults:
+                    raise fault
+                look_again()
+
+            monkeypatch.setattr(deployment, "look_again", look_through_an_outage)
+            assert write(0, 100) == next(events)[0].id
+    assert warnings[:2] == ["No events for now: no answer. Waiting for it.", "The broker is back."]
 
 
 def test_the_report_through_repeats_periods_a_reset_and_retention(broker, topic, tmp_path):

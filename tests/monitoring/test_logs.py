@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from datetime import datetime
@@ -12,7 +13,7 @@ from confluent_kafka import Producer
 from driftsieve.logs import about, start_logs
 from driftsieve.topics.connection import Connection
 
-start_logs("json", sys.argv[1])
+start_logs(*sys.argv[1:])
 with about(monitor="m"), about(partition=3):
     logging.getLogger("driftsieve.agents").info('two\\nlines, "quoted"')
 for name in ("faust.app", "aiokafka.conn"):
@@ -29,7 +30,7 @@ raise KeyError("last")
 
 @pytest.mark.parametrize("level", ["info", "debug"])
 def test_all_that_a_process_says_is_json(level):
-    command = [sys.executable, "-c", PROGRAM, level]
+    command = [sys.executable, "-c", PROGRAM, "json", level]
     said = subprocess.run(command, capture_output=True, text=True).stderr
     first, *others, warning, background, last = map(json.loads, said.splitlines())
     assert datetime.fromisoformat(first.pop("time")).tzinfo
@@ -47,6 +48,11 @@ def test_all_that_a_process_says_is_json(level):
     assert "monitor" not in warning
     assert "ZeroDivisionError" in background["traceback"]
     assert (last["level"], last["traceback"][-16:]) == ("CRITICAL", "KeyError: 'last'")
+
+
+def test_a_line_of_text_names_its_monitor():
+    said = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, text=True).stderr
+    assert re.match(r"[-\d]+ [:,\d]+ INFO \[m\] two\n.*\n\S+ \S+ CRITICAL broken\n", said)
 
 
 def test_even_a_mistake_in_the_settings_is_json(monkeypatch, tmp_path):

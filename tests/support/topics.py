@@ -4,7 +4,7 @@ import json
 from contextlib import closing, suppress
 
 import msgspec
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 
 from support.commands import wait_for
 
@@ -12,14 +12,15 @@ from support.commands import wait_for
 def _consumer(broker, group="test"):
     settings = {"bootstrap.servers": broker.bootstrap, "group.id": group, "fetch.wait.max.ms": 20}
     settings |= {"enable.partition.eof": True, "enable.auto.commit": False, "log_level": 0}
-    return Consumer(settings)
+    return Consumer(settings | {"auto.offset.reset": "earliest"})
 
 
 def produce(broker, topic, values, partition=0, settings=None, **fields):
     settings = {"bootstrap.servers": broker.bootstrap, "enable.idempotence": True} | (
         settings or {}
     )
-    producer = Producer({"compression.type": "zstd"} | settings)
+    # Until it has a connection, it asks for its producer id only twice a second.
+    producer = Producer({"compression.type": "zstd", "enable.sparse.connections": False} | settings)
     for value in values:
         encoded = json.dumps(value) if isinstance(value, dict) else value
         producer.produce(topic, encoded, partition=partition, **fields)
@@ -28,7 +29,8 @@ def produce(broker, topic, values, partition=0, settings=None, **fields):
 
 def read(broker, topic, partition=0):
     consumer = _consumer(broker)
-    consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING)])
+    # A new client that is asked for the beginning takes half a second to look it up.
+    consumer.assign([TopicPartition(topic, partition, 0)])
     messages = []
     while (message := consumer.poll(30)).error() is None:
         messages.append(message)

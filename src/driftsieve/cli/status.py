@@ -45,7 +45,9 @@ def command(
         monitors = deployment.monitors(names)
         # Made first, so that no event falls between the two.
         follower = follow and Follower(
-            deployment, lambda: monitors if names else deployment.monitors()
+            deployment,
+            lambda: monitors if names else deployment.monitors(),
+            lambda line: click.echo(printable(line), err=True),
         )
         status = read_status(deployment, monitors)
         if as_json:

@@ -102,9 +102,10 @@ class Gatherer:
         for name in reversed(names[-MOST_INCIDENTS:]):
             incident = found[name].incident()
             released = history.rows_of(incident.events)
-            told = Told(incident, name in are_open, found[name].has_paged, released)
-            overview.incidents.append(told)
-        overview.incidents.sort(key=lambda t: (t.is_open, t.incident.onset_time), reverse=True)
+            overview.incidents.append(Told(incident, found[name].has_paged, released))
+        overview.incidents.sort(
+            key=lambda t: (t.incident.ongoing, t.incident.onset_time), reverse=True
+        )
         if since:
             self._carry_in_attacks(since)
 

@@ -43,7 +43,6 @@ class Life:
 
 class Told(NamedTuple):
     incident: Incident
-    is_open: bool
     has_paged: bool
     released: int
 
