@@ -14,6 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from driftsieve.compiled import step_kernel
+
 Vector = Any
 """Has + - * / with vectors or numbers of its own precision, and < or > for `where`."""
 
@@ -173,3 +175,14 @@ def lane(_: Any, vector: Any, index: Any) -> Any:
     return vector.dtype(vector, index), lambda _, builder, __, values: builder.extract_element(
         *values
     )
+
+
+@step_kernel
+def at_least(values: Vector, floor: Vector) -> Vector:
+    """`floor` also takes the place of NaN."""
+    return where(values > floor, values, floor)
+
+
+@step_kernel
+def at_most(values: Vector, ceiling: Vector) -> Vector:
+    return where(values < ceiling, values, ceiling)

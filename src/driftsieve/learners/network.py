@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from driftsieve.compiled import kernel, step_kernel
 from driftsieve.streams.classes import count_classes
-from driftsieve.vectors import Vector, filled, lane, load, part, store, where
+from driftsieve.vectors import Vector, at_least, filled, lane, load, part, store, where
 
 HIDDEN = 64
 """A constant, so that a row's whole hidden layer is one vector."""
@@ -193,7 +193,7 @@ def descend(
             if value != 0:
                 squared_norm += value * value
                 hidden += value * load(first, column + 1, 0, HIDDEN)
-        hidden = where(hidden > zero, hidden, zero)
+        hidden = at_least(hidden, zero)
 
         best, highest = 0, np.float32(-np.inf)
         for label in range(len(second)):

@@ -70,27 +70,17 @@ class Stretch:
     @cached_property
     def wrong(self) -> Flags:
         """The built-in network's errors."""
-        return self._doubts > 0
+        return np.concatenate([block.built_in.doubts for block in self.blocks]) > 0
 
     @cached_property
     def steady_doubts(self) -> Floats:
-        if not self.has_testimony:
-            return self._doubts
         return np.concatenate([block.steady.doubts for block in self.blocks])
 
     @cached_property
     def nimble_doubts(self) -> Floats:
-        if not self.has_testimony:
-            return self._doubts
+        if len(self.blocks) == 1:  # As for each block under a campaign.
+            return self.blocks[0].nimble.doubts
         return np.concatenate([block.nimble.doubts for block in self.blocks])
-
-    @cached_property
-    def has_testimony(self) -> bool:
-        return any(block.testimony for block in self.blocks)
-
-    @cached_property
-    def _doubts(self) -> Floats:
-        return np.concatenate([block.built_in.doubts for block in self.blocks])
 
     @cached_property
     def nimble_classes(self) -> Classes:

@@ -27,9 +27,10 @@ def standing_out(inquiry: Inquiry) -> tuple[Run, float] | None:
     """The run that is beyond the stream's habits, with the strength of that evidence."""
     held, habits = inquiry.held, inquiry.habits
     run = inquiry.run
-    if held.has_testimony or habits.lagging:
+    if habits.lagging or held.blocks[-1].testimony:
         run = likeliest_run(held.steady_doubts > 0, held.start, habits.steady.errors.ceiling)
-    if not run.rows:
+    # Only a witness's opinion of a run is of use before the run is over.
+    if not run.rows or not (held.blocks[-1].testimony or run.is_over(inquiry.now)):
         return None
     strength = _evidence_for(inquiry, run) - SEARCH_COST
     return (run, strength) if strength >= inquiry.settings.proof else None
@@ -67,13 +68,14 @@ def prove_finished_attack(inquiry: Inquiry, run: Run, strength: float) -> Findin
 
 def _evidence_for(inquiry: Inquiry, run: Run) -> float:
     held, habits, rows = inquiry.held, inquiry.habits, inquiry.held.rows(run.start, run.stop)
-    steady, nimble = held.steady_doubts[rows], held.nimble_doubts[rows]
+    steady = held.steady_doubts[rows]
     errors = habits.steady.errors.excess(int(np.count_nonzero(steady)), run.rows)
     contradictions = habits.steady.contradictions.excess(
         int(np.count_nonzero(steady > 0.5)), run.rows
     )
     if not habits.live:
         return max(errors, contradictions)
+    nimble = held.nimble_doubts[rows]
     surprise = habits.nimble.contradictions.excess(int(np.count_nonzero(nimble > 0.5)), run.rows)
     # A natural regime eases the boundary one way, for one class, and the live witness follows.
     if is_one_class(held.labels[rows][steady > 0]):

@@ -93,7 +93,7 @@ def _outlasts_a_burst(inquiry: Inquiry) -> bool:
 
 def _has_a_lull(wrong: Flags, usual: float, raised: float) -> bool:
     """Bursts in quick succession have calm rows between them, and a drift has none."""
-    errors = np.convolve(wrong, np.ones(_LULL_ROWS, np.int64), "valid").min()
+    errors = np.convolve(wrong, np.ones(_LULL_ROWS), "valid").min()
     calm = min(max(usual, 0.01), 0.98)
     return log_likelihood_ratio(errors, _LULL_ROWS, min(raised, 0.99), calm) > _LULL_EVIDENCE
 

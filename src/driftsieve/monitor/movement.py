@@ -41,8 +41,16 @@ def moved_classes(before: Stretch, held: Stretch, rows: slice) -> tuple[int, ...
 
 def _z(old: Table, new: Table) -> Table:
     """Welch's statistic for the rise in each column's mean."""
-    variance = sum((part.var(axis=0) + _VARIANCE_FLOOR) / len(part) for part in (old, new))
-    return np.asarray((new.mean(axis=0) - old.mean(axis=0)) / np.sqrt(variance))
+    (old_mean, old_doubt), (new_mean, new_doubt) = _mean_and_doubt(old), _mean_and_doubt(new)
+    return np.asarray((new_mean - old_mean) / np.sqrt(old_doubt + new_doubt))
+
+
+def _mean_and_doubt(table: Table) -> tuple[Table, Table]:
+    """Each column's mean, and its variance. `einsum` is quick on narrow tables; `var` is not."""
+    mean = np.einsum("ij->j", table) / len(table)
+    offsets = table - mean
+    variance = np.einsum("ij,ij->j", offsets, offsets) / len(table)
+    return mean, (variance + _VARIANCE_FLOOR) / len(table)
 
 
 def _foremost(z: Table, least: float) -> tuple[int, ...]:

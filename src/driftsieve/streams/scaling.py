@@ -2,13 +2,16 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from driftsieve.compiled import lean_kernel
+from driftsieve.compiled import kernel, lean_kernel
+from driftsieve.vectors import at_least, at_most, filled, lane, load, store, where
 
 CLIP = 5.0
+_LANES = 16
 _MEMORY = 20_000
 _PRIOR_ROWS = 100
 _YOUNG_ROWS = 1000
@@ -84,40 +87,77 @@ def _first_scale(values: NDArray[np.float64]) -> tuple[float, ...]:
 
 
 @lean_kernel
+def _learn_last(scale: Any) -> None:
+    if scale["count"]:
+        scale["rows"] = rows = min(scale["rows"] + scale["count"], _MEMORY)
+        scale["centre"] += scale["spread"] * scale["total"] / rows
+        scale["spread"] *= math.sqrt(1 + (scale["squares"] - scale["count"]) / rows)
+        scale["count"] = 0
+        if scale["spread"] < 1 / _LARGEST**2:
+            scale["spread"] = 0.0
+
+
+@lean_kernel
+def _wake(scale: Any, values: NDArray[np.float64], column: int) -> None:
+    """A column that was constant takes its scale from its first move."""
+    for row in range(len(values)):
+        value = values[row, column]
+        if not math.isnan(value):
+            distance = abs(min(max(value, -_LARGEST), _LARGEST) - scale["centre"])
+            if distance > 1 / _LARGEST:
+                scale["spread"], scale["rows"] = distance / CLIP, _PRIOR_ROWS
+                return
+
+
+@kernel
 def _scale(
     scales: NDArray[np.void], values: NDArray[np.float64], scores: NDArray[np.float32]
 ) -> None:
-    for column in range(len(scales)):
-        scale = scales[column]
-        if scale["count"]:
-            scale["rows"] = rows = min(scale["rows"] + scale["count"], _MEMORY)
-            scale["centre"] += scale["spread"] * scale["total"] / rows
-            scale["spread"] *= math.sqrt(1 + (scale["squares"] - scale["count"]) / rows)
-            scale["count"] = 0
-            if scale["spread"] < 1 / _LARGEST**2:
-                scale["spread"] = 0.0
-        centre = scale["centre"]
-        inverse = 1 / scale["spread"] if scale["spread"] > 0 else 0.0
-        count = total = squares = 0.0
-        low, high = np.inf, -np.inf
-        for row in range(len(values)):
-            value = values[row, column]
-            score = 0.0
-            if not math.isnan(value):
-                deviation = min(max(value, -_LARGEST), _LARGEST) - centre
-                if inverse == 0 and abs(deviation) > 1 / _LARGEST:
-                    # A column that was constant takes its scale from its first move.
-                    scale["spread"], scale["rows"] = abs(deviation) / CLIP, _PRIOR_ROWS
-                    inverse = 1 / scale["spread"]
-                score = min(max(deviation * inverse, -CLIP), CLIP)
-                low, high = min(low, value), max(high, value)
-                count += 1
-                total += score
-                squares += score * score
-            scores[row, column] = score
-        if scale["is_number"] and count:
-            mean_square = squares / count
-            is_flat = mean_square - (total / count) ** 2 < _FLAT_VARIANCE
-            is_lost = high > low and (is_flat or mean_square > (0.9 * CLIP) ** 2)
-            scale["lost_rows"] = scale["lost_rows"] + len(values) if is_lost else 0
-            scale["count"], scale["total"], scale["squares"] = count, total, squares
+    """Score `_LANES` columns at a time, in a table whose last two rows hold their scales."""
+    rows, work = len(values), np.zeros((len(values) + 2, _LANES))
+    centres, inverses = rows, rows + 1
+    for first in range(0, len(scales), _LANES):
+        columns = min(len(scales) - first, _LANES)
+        for column in range(columns):
+            scale = scales[first + column]
+            _learn_last(scale)
+            if not scale["spread"] > 0:
+                _wake(scale, values, first + column)
+            work[centres, column] = scale["centre"]
+            work[inverses, column] = 1 / scale["spread"] if scale["spread"] > 0 else 0.0
+        for row in range(rows):
+            for column in range(columns):
+                work[row, column] = values[row, np.uint64(first + column)]
+
+        centre, inverse = load(work, centres, 0, _LANES), load(work, inverses, 0, _LANES)
+        count = total = squares = filled(0.0, _LANES)
+        low, high = filled(np.inf, _LANES), filled(-np.inf, _LANES)
+        for row in range(rows):
+            value = load(work, row, 0, _LANES)
+            bounded = at_most(at_least(value, -_LARGEST), _LARGEST)
+            is_known = where(value > _LARGEST, _LARGEST, value) < np.inf
+            score = where(
+                is_known, at_most(at_least((bounded - centre) * inverse, -CLIP), CLIP), 0.0
+            )
+            low, high = at_most(value, low), at_least(value, high)
+            count += where(is_known, 1.0, 0.0)
+            total += score
+            squares += score * score
+            store(work, row, 0, score)
+
+        for row in range(rows):
+            for column in range(columns):
+                scores[row, np.uint64(first + column)] = work[row, column]
+        for column in range(columns):
+            sums = lane(count, column), lane(total, column), lane(squares, column)
+            _note(scales[first + column], *sums, lane(high, column) > lane(low, column), rows)
+
+
+@lean_kernel
+def _note(scale: Any, count: float, total: float, squares: float, varies: bool, rows: int) -> None:
+    if scale["is_number"] and count:
+        mean_square = squares / count
+        is_flat = mean_square - (total / count) ** 2 < _FLAT_VARIANCE
+        is_lost = varies and (is_flat or mean_square > (0.9 * CLIP) ** 2)
+        scale["lost_rows"] = scale["lost_rows"] + rows if is_lost else 0
+        scale["count"], scale["total"], scale["squares"] = count, total, squares

@@ -3,8 +3,8 @@
 import numpy as np
 
 from driftsieve.compiled import lean_kernel, step_kernel
-from driftsieve.detectors.rrbm.tables import LANES, Floats, at_least, at_most, f32
-from driftsieve.vectors import Vector, filled, load, square_root, store
+from driftsieve.detectors.rrbm.tables import LANES, Floats, f32
+from driftsieve.vectors import Vector, at_least, at_most, filled, load, square_root, store
 
 LARGEST_WEIGHT = f32(5)
 # Weights of unused columns decay for ever, and subnormal numbers are slow.

@@ -6,17 +6,8 @@ import numpy as np
 
 from driftsieve.compiled import kernel, lean_kernel, step_kernel
 from driftsieve.detectors.base import Indices, Values
-from driftsieve.detectors.rrbm.tables import (
-    LANES,
-    NARROW,
-    Floats,
-    at_least,
-    at_most,
-    blank,
-    f32,
-    transpose,
-)
-from driftsieve.vectors import Vector, filled, lane, load, store, widened
+from driftsieve.detectors.rrbm.tables import LANES, NARROW, Floats, blank, f32, transpose
+from driftsieve.vectors import Vector, at_least, at_most, filled, lane, load, store, widened
 
 u32, u64 = np.uint32, np.uint64
 

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftsieve.compiled import kernel, lean_kernel, step_kernel
-from driftsieve.vectors import Vector, where
 
 Floats = NDArray[np.float32]
 f32 = np.float32
@@ -45,13 +44,3 @@ def transpose(table: Floats, columns: int, turned: Floats) -> None:
     for column in range(columns):
         for row in range(len(table)):
             turned[column, row] = table[row, column]
-
-
-@step_kernel
-def at_least(values: Vector, floor: Vector) -> Vector:
-    return where(values > floor, values, floor)
-
-
-@step_kernel
-def at_most(values: Vector, ceiling: Vector) -> Vector:
-    return where(values < ceiling, values, ceiling)

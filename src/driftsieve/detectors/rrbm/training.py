@@ -26,15 +26,13 @@ from driftsieve.detectors.rrbm.tables import (
     LANES,
     NARROW,
     Floats,
-    at_least,
-    at_most,
     blank,
     copy_cells,
     f32,
     padded,
     transpose,
 )
-from driftsieve.vectors import Vector, filled, lane, load, store, where, widened
+from driftsieve.vectors import Vector, at_least, at_most, filled, lane, load, store, where, widened
 
 LARGEST_INPUT = f32(5)
 # Units as wide as the data would leave the hidden layer nothing to explain.
