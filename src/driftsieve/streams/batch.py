@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftsieve.errors import InputError
-from driftsieve.streams.cells import json_value
+from driftsieve.streams.cells import json_values
 from driftsieve.streams.columns import is_scalar, to_arrow
 from driftsieve.streams.tables import MAX_COLUMNS as MAX_COLUMNS
 from driftsieve.streams.tables import columns_of, names_of
@@ -145,6 +145,5 @@ def _json_values(column: pa.Array) -> list[Any]:
     if pa.types.is_floating(kind):
         column = pc.if_else(pc.is_finite(column), column, None)
     elif not (pa.types.is_integer(kind) or pa.types.is_boolean(kind)):
-        spellings = column.cast(pa.string()).to_pylist()
-        return [None if cell is None else json_value(cell) for cell in spellings]
+        return json_values(column.cast(pa.string()))
     return list(column.to_pylist())

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -126,6 +127,15 @@ def json_value(text: str) -> int | float | str:
     if match is None:
         return text
     return float(text) if match.lastindex else int(text)
+
+
+def json_values(spelt: pa.Array) -> list[Any]:
+    """`json_value` of each text, and None for a null. A column of numbers is parsed whole."""
+    is_number = pc.match_substring_regex(spelt, f"^(?:{_JSON_NUMBER.pattern})$")
+    texts = spelt.to_pylist()
+    if is_number.true_count == len(texts):
+        return list(msgspec.json.decode(f"[{','.join(texts)}]"))
+    return [None if text is None else json_value(text) for text in texts]
 
 
 def spell(value: object) -> str:
