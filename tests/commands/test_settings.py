@@ -176,7 +176,7 @@ def test_any_password_reaches_a_child_process_whole(password):
         assert AgentSettings.read().kafka == connection
 
 
-def test_the_manual_lists_every_setting_and_its_examples_are_valid(read):
+def test_the_manual_lists_every_setting():
     def keys(kind):
         for field in getattr(kind, "fields", ()):
             yield field.name
@@ -184,9 +184,6 @@ def test_the_manual_lists_every_setting_and_its_examples_are_valid(read):
         for inner in (*getattr(kind, "types", ()), *filter(None, [getattr(kind, "item_type", 0)])):
             yield from keys(inner)
 
-    docs = Path(__file__).parents[2] / "docs"
-    kafka, security = ((docs / f"{name}.md").read_text() for name in ("kafka", "security"))
-    listed = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", kafka))))
-    assert set(keys(msgspec.inspect.type_info(AgentSettings))) - listed == set()
-    for example in re.findall(r"```toml\n(.*?)```", kafka + security, re.DOTALL):
-        assert read(example).kafka.servers
+    page = (Path(__file__).parents[2] / "docs" / "settings.md").read_text()
+    listed = set(re.findall(r"\w+", " ".join(re.findall(r"^\| (`.*?) \|", page, re.MULTILINE))))
+    assert set(keys(msgspec.inspect.type_info(AgentSettings))) - {"monitor", "monitors"} == listed

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 from confluent_kafka.admin import AdminClient
 from support.commands import COMMAND, succeed, wait_for
+from support.manual import follow, shell_blocks
 from support.streams import attacked, read_events, watch
 
 from driftsieve import Monitor
@@ -17,6 +18,7 @@ def assert_tells_the_story(output, folder):
     events = read_events(folder / "demo-events.jsonl")
     verdicts = [(e["type"], e.get("attack")) for e in events if e["type"] in ("drift", "poisoning")]
     assert verdicts == STORY
+    assert [e["position"] for e in events] == sorted(e["position"] for e in events)
     assert {"DDM", "EDDM", "ADWIN", "RRBMDD", "Threshold"} <= {e.get("detector") for e in events}
     for words in ("drift  ", "poisoning (instance)", "poisoning (concept)"):
         assert words in output
@@ -24,7 +26,7 @@ def assert_tells_the_story(output, folder):
 
 
 def test_on_its_own_broker(tmp_path):
-    assert_tells_the_story(succeed("demo", cwd=tmp_path), tmp_path)
+    assert_tells_the_story(follow(shell_blocks("docs/quick-start.md")[0], tmp_path), tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {"demo-events.jsonl", "demo-report.html"}
 
 
