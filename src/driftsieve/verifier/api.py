@@ -13,12 +13,18 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from driftsieve.errors import InputError
-from driftsieve.networks.chain import with_two_logits
 from driftsieve.networks.graph import Graph
 from driftsieve.networks.ranges import Ranges, columns_named, default_names, first_unscaled
-from driftsieve.verifier.engines import Engine, Verifier, checked_budget, checked_device, rows_of
+from driftsieve.verifier.arguments import (
+    checked_budget,
+    checked_device,
+    checked_layers,
+    real_array,
+    rows_of,
+)
+from driftsieve.verifier.engines import Engine, Verifier
 from driftsieve.verifier.extraction import read_module
-from driftsieve.verifier.network import Arrays, Network, check_fit, checked_layer, real_array
+from driftsieve.verifier.network import Network
 from driftsieve.verifier.solver import DEFAULT_BUDGET, EpsilonStar, solve
 from driftsieve.verifier.versions import Versions
 
@@ -96,7 +102,7 @@ def epsilon_star_of_layers(
     >>> epsilon_star_of_layers(layers, [[0.75, 0.25]]).epsilon.round(3)
     array([0.249])
     """
-    arrays = _checked_layers(layers, single_logit)
+    arrays = checked_layers(layers, single_logit)
     place, budget = checked_device(device), checked_budget(budget)
     points = rows_of(real_array(x, "x"), arrays[0][0].shape[1])
     return solve(Network(arrays, place), points, clip=clip, budget=budget, witnesses=witnesses)
@@ -113,7 +119,7 @@ def epsilon_star_of_versions(
 
     The versions have one shape, with one hidden layer.
     """
-    networks = [_checked_layers(layers, single_logit=False) for layers in versions]
+    networks = [checked_layers(layers, single_logit=False) for layers in versions]
     each = [rows_of(real_array(x, "x"), networks[0][0][0].shape[1]) for x in xs]
     version = np.repeat(np.arange(len(each)), [len(x) for x in each])
     network = Versions(networks, version, checked_device(device))
@@ -155,20 +161,3 @@ def _in_order(x: Any, names: tuple[str, ...]) -> Any:
                 "ranges name; rename the columns, or pass an array to go by position"
             )
     return x.select(wanted) if is_arrow else x[wanted]
-
-
-def _checked_layers(
-    layers: Sequence[tuple[ArrayLike, ArrayLike]], single_logit: bool
-) -> list[Arrays]:
-    arrays: list[Arrays] = []
-    for index, layer in enumerate(layers):
-        if not isinstance(layer, Sequence) or len(layer) != 2:
-            raise InputError(f"layer {index} must be a (weight, bias) pair")
-        arrays.append(checked_layer(*layer, f"layer {index}"))
-        if index:
-            check_fit(arrays[-2], arrays[-1], f"layer {index}")
-    if not arrays:
-        raise InputError("the network has no layers")
-    if single_logit:
-        arrays[-1] = with_two_logits(arrays[-1])
-    return arrays

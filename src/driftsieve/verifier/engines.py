@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from typing import Literal, get_args
 
 import numpy as np
@@ -14,9 +13,10 @@ from driftsieve.networks.chain import chain_of
 from driftsieve.networks.graph import Graph
 from driftsieve.networks.ranges import Ranges
 from driftsieve.networks.steps import Points
+from driftsieve.verifier.arguments import checked_budget, checked_device
 from driftsieve.verifier.lirpa import LirpaEngine
 from driftsieve.verifier.network import Network
-from driftsieve.verifier.solver import DEFAULT_BUDGET, LARGEST_BUDGET, EpsilonStar, solve
+from driftsieve.verifier.solver import DEFAULT_BUDGET, EpsilonStar, solve
 
 Engine = Literal["driftsieve", "auto_lirpa"]
 
@@ -67,33 +67,3 @@ class Verifier:
             row, cause = fault
             raise InputError(f"in row {row} of x, {cause}")
         return self._ranges.to_unit(points)
-
-
-def rows_of(points: Points, inputs: int) -> Points:
-    if points.ndim != 2 or points.shape[1] != inputs:
-        raise InputError(f"x must have shape (n, {inputs}), got {points.shape}")
-    return points
-
-
-def checked_budget(budget: object) -> int:
-    if isinstance(budget, Integral) and not isinstance(budget, bool):
-        whole = int(budget)
-        if 0 <= whole <= LARGEST_BUDGET:
-            return whole
-    raise InputError(
-        f"the budget must be a whole number from 0 to {LARGEST_BUDGET:,}, got {budget!r}"
-    )
-
-
-def checked_device(device: str | torch.device | None) -> torch.device:
-    if device is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        place = torch.device(device)
-    except RuntimeError as error:
-        raise InputError(f"the device must be cpu or cuda, got {device!r}") from error
-    if place.type not in ("cpu", "cuda"):
-        raise InputError(f"the device must be cpu or cuda, got {device!r}")
-    if place.type == "cuda" and (place.index or 0) >= torch.cuda.device_count():
-        raise InputError(f"no device {place}: torch sees {torch.cuda.device_count()} CUDA devices")
-    return place

@@ -20,9 +20,9 @@ from torch import Tensor
 from driftsieve.errors import DriftsieveError, InputError
 from driftsieve.networks.graph import Graph
 from driftsieve.networks.ranges import Ranges
-from driftsieve.verifier.balls import BEYOND_GRID, RADII, Balls, radius_at, where_true
+from driftsieve.verifier.balls import BEYOND_GRID, Balls, Bracket, radius_at, where_true
 from driftsieve.verifier.graph_module import GraphModule
-from driftsieve.verifier.solver import EpsilonStar
+from driftsieve.verifier.solver import EpsilonStar, in_chunks
 
 INSTALL_PAGE = "https://github.com/Verified-Intelligence/auto_LiRPA#installation"
 
@@ -55,21 +55,17 @@ class LirpaEngine:
         self, points: NDArray[np.floating], *, clip: bool, budget: int, witnesses: bool
     ) -> EpsilonStar:
         """As `solver.solve`, except that any budget above 0 buys optimised slopes."""
-        safe, unsafe = np.empty((2, len(points)), np.int64)
-        witness = np.empty(points.shape) if witnesses else None
-        for start in range(0, len(points), self._chunk_size):
-            chunk = slice(start, start + self._chunk_size)
-            with _as_the_library_needs():
-                search = _Search(self._module, self._rows(points[chunk]), clip)
-                nowhere = torch.zeros_like(search.balls.predicted)
-                _, broken = _bisect(nowhere, nowhere + BEYOND_GRID, search.withstands)
-                proved = nowhere
-                for method in ("CROWN", "CROWN-Optimized") if budget else ("CROWN",):
-                    proved, _ = _bisect(proved, broken, partial(self._proves, search, method))
-            safe[chunk], unsafe[chunk] = proved.cpu().numpy(), broken.cpu().numpy()
-            if witness is not None:
-                witness[chunk] = search.witness.cpu().numpy()
-        return EpsilonStar(RADII[safe], RADII[safe], RADII[unsafe], unsafe - safe <= 1, witness)
+
+        def bracket_of(chunk: slice) -> Bracket:
+            search = _Search(self._module, self._rows(points[chunk]), clip)
+            proved = torch.zeros_like(search.balls.predicted)
+            _, broken = _bisect(proved, proved + BEYOND_GRID, search.withstands)
+            for method in ("CROWN", "CROWN-Optimized") if budget else ("CROWN",):
+                proved, _ = _bisect(proved, broken, partial(self._proves, search, method))
+            return Bracket(proved, broken, search.witness)
+
+        with _as_the_library_needs():
+            return in_chunks(bracket_of, points.shape, self._chunk_size, witnesses=witnesses)
 
     def _rows(self, points: NDArray[np.floating]) -> Tensor:
         return torch.tensor(points, dtype=torch.float64, device=self._device)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from torch import Tensor
 
 from driftsieve.errors import InputError
@@ -99,40 +99,3 @@ class Network:
                 raise InputError("the inputs and weights are so large that a sum could overflow")
             if 0 < gain < 1e-100 or 0 < size < 1e-150:
                 raise InputError("a layer's weights are so small that its sums could underflow")
-
-
-def real_array(values: ArrayLike | Tensor, name: str) -> NDArray[np.floating]:
-    """`values` as finite float32 or float64 numbers. The result may share their memory."""
-    try:
-        if isinstance(values, Tensor):
-            values = values.detach().cpu()
-            values = (values.float() if values.dtype == torch.bfloat16 else values).numpy()
-        if np.iscomplexobj(values):
-            raise TypeError("got complex ones")
-        # Float32 is widened later, on the device, which halves the transfer.
-        is_single = isinstance(values, np.ndarray) and values.dtype == np.float32
-        array: NDArray[np.floating] = np.asarray(values, "f4" if is_single else "f8", order="C")
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"{name} must be an array of real numbers: {error}") from error
-    if not np.isfinite(array).all():
-        place = np.argwhere(~np.isfinite(array))[0].tolist()
-        raise InputError(f"{name} must be finite, but has {array[tuple(place)]} at {place}")
-    return array
-
-
-def checked_layer(weight: ArrayLike | Tensor, bias: ArrayLike | Tensor | None, name: str) -> Arrays:
-    """One layer's arrays, finite and of matching shapes."""
-    matrix = real_array(weight, f"the weight of {name}")
-    if matrix.ndim != 2 or matrix.size == 0:
-        raise InputError(f"the weight of {name} must be outputs by inputs, got {matrix.shape}")
-    offset = np.zeros(len(matrix)) if bias is None else real_array(bias, f"the bias of {name}")
-    if offset.shape != (len(matrix),):
-        raise InputError(f"the bias of {name} must have shape ({len(matrix)},), got {offset.shape}")
-    return matrix.astype(np.float64), offset.astype(np.float64)
-
-
-def check_fit(before: Arrays, after: Arrays, name: str) -> None:
-    """Refuse the layer `after`, called `name`, unless it takes what `before` gives."""
-    given, taken = before[0].shape[0], after[0].shape[1]
-    if given != taken:
-        raise InputError(f"{name} takes {taken} inputs, but the layer before it gives {given}")

@@ -1,17 +1,17 @@
 """Searches the points of a checked network, a chunk at a time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from driftsieve.verifier.balls import RADII
+from driftsieve.verifier.balls import RADII, Bracket
 from driftsieve.verifier.network import Network
 from driftsieve.verifier.search import search
 
 DEFAULT_BUDGET = 20_000
-LARGEST_BUDGET = 1_000_000
 
 # The most numbers in one working array, of which about thirty are alive at a time.
 _CPU_ARRAY_SIZE = 2**18
@@ -49,28 +49,35 @@ def solve(
     witnesses: bool = False,
 ) -> EpsilonStar:
     """Epsilon* for each of `points`, with at most `budget` domains of branch and bound for each."""
-    epsilon, upper = np.empty(len(points)), np.empty(len(points))
-    exact = np.empty(len(points), dtype=np.bool_)
-    witness = np.empty(points.shape) if witnesses else None
+    place = network.layers[0].weight.device
+    domains = max(_array_size(place) // network.units, 1)
+
+    def bracket_of(chunk: slice) -> Bracket:
+        x = torch.tensor(points[chunk], device=place).double()
+        network.check_scale(float(x.abs().max()))
+        own = network.take(torch.arange(chunk.start, chunk.start + len(x), device=place))
+        return search(
+            own, x, clip=clip, budget=budget, witnesses=witnesses, batch_size=domains // 2
+        )
+
+    size = max(domains // max(network.classes - 1, 1), 1)
     with torch.inference_mode():
-        place = network.layers[0].weight.device
-        radii = torch.tensor(RADII, device=place)
-        domains = max(_array_size(place) // network.units, 1)
-        size = max(domains // max(network.classes - 1, 1), 1)
-        for start in range(0, len(points), size):
-            chunk = slice(start, start + size)
-            x = torch.tensor(points[chunk], device=place).double()
-            network.check_scale(float(x.abs().max()))
-            own = network.take(torch.arange(start, start + len(x), device=place))
-            found = search(
-                own, x, clip=clip, budget=budget, witnesses=witnesses, batch_size=domains // 2
-            )
-            torch.from_numpy(epsilon[chunk]).copy_(radii[found.safe])
-            torch.from_numpy(upper[chunk]).copy_(radii[found.unsafe])
-            torch.from_numpy(exact[chunk]).copy_(found.unsafe - found.safe <= 1)
-            if witness is not None and found.witness is not None:
-                torch.from_numpy(witness[chunk]).copy_(found.witness)
-    return EpsilonStar(epsilon, epsilon.copy(), upper, exact, witness)
+        return in_chunks(bracket_of, points.shape, size, witnesses=witnesses)
+
+
+def in_chunks(
+    bracket_of: Callable[[slice], Bracket], shape: tuple[int, ...], size: int, *, witnesses: bool
+) -> EpsilonStar:
+    """The result for points of this `shape`, from the brackets of `size` rows at a time."""
+    safe, unsafe = np.empty((2, shape[0]), np.int64)
+    witness = np.empty(shape) if witnesses else None
+    for start in range(0, shape[0], size):
+        found = bracket_of(chunk := slice(start, start + size))
+        torch.from_numpy(safe[chunk]).copy_(found.safe)
+        torch.from_numpy(unsafe[chunk]).copy_(found.unsafe)
+        if witness is not None and found.witness is not None:
+            torch.from_numpy(witness[chunk]).copy_(found.witness)
+    return EpsilonStar(RADII[safe], RADII[safe], RADII[unsafe], unsafe - safe <= 1, witness)
 
 
 def _array_size(device: torch.device) -> int:

@@ -14,7 +14,7 @@ from torch.nn import functional
 from driftsieve.errors import InputError
 from driftsieve.networks import steps
 from driftsieve.networks.steps import Numbers, Step
-from driftsieve.verifier.network import real_array
+from driftsieve.verifier.arguments import real_array
 
 DROPOUTS = (nn.Dropout, nn.Dropout1d, nn.AlphaDropout)
 

@@ -15,7 +15,7 @@ from driftsieve.monitor.user_network import Outcome, UserNetwork
 from driftsieve.networks.chain import Chain
 from driftsieve.verifier import EpsilonStar, epsilon_star_of_layers
 from driftsieve.verifier.api import epsilon_star_of_versions
-from driftsieve.verifier.engines import checked_budget
+from driftsieve.verifier.arguments import checked_budget
 
 _BATCH_ROWS = {"cpu": 4096, "cuda": 65_536}
 _BUNDLE_NUMBERS = 2**16
