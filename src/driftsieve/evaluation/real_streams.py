@@ -53,10 +53,9 @@ def load(folder: Path, name: str) -> Batch:
     return Batch.from_columns(columns | {LABEL: labels})
 
 
-def numeric_arrays(batch: Batch) -> tuple[list[str], Points, Labels]:
-    names = [name for name, column in batch.columns.items() if column.type == pa.float64()]
-    points = np.column_stack([batch.columns[name].to_numpy() for name in names])
-    return names, points, batch.columns[LABEL].to_numpy()
+def numeric_arrays(batch: Batch) -> tuple[Points, Labels]:
+    numbers = [each.to_numpy() for each in batch.columns.values() if each.type == pa.float64()]
+    return np.column_stack(numbers), batch.columns[LABEL].to_numpy()
 
 
 def real_scenario(batch: Batch, condition: str, seed: int) -> Scenario:
@@ -86,7 +85,7 @@ def _burst(
     batch: Batch, rows: Labels, kind: str, classes: int, rng: Generator
 ) -> dict[str, pa.Array]:
     """A false concept that contradicts at least 30% of the labels of its rows."""
-    _, points, labels = numeric_arrays(batch)
+    points, labels = numeric_arrays(batch)
     if kind == "rotated burst":
         return {LABEL: pa.array((labels[rows] + rng.integers(1, classes)) % classes)}
     if kind == "one-label burst":

@@ -1,7 +1,7 @@
 """Scores a method's calls against a scenario's truth."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -35,24 +35,29 @@ class Score:
         return self
 
 
+def catches(alarms: Sequence[int], drifts: Sequence[int], width: int) -> Iterator[tuple[int, int]]:
+    """The start of each drift that has an alarm within 3,000 rows of its end, and the first."""
+    for start in drifts:
+        if caught := [alarm for alarm in alarms if start <= alarm < start + width + DRIFT_WINDOW]:
+            yield start, caught[0]
+
+
 def score_calls(calls: Sequence[Call], scenario: Scenario) -> Score:
-    """A drift is caught by the first `drift` within 3,000 rows of its end; any other is false.
+    """A `drift` that is not among the `catches` is false.
 
     An attack is named by a `poisoning` between its start and 1,500 rows after its end, if the
     first such verdict has the right kind. Any other `poisoning` is false.
     """
     score = Score(Counter(rows=len(scenario.records), runs=1))
     sums = score.sums
-    drifts = [call for call in calls if call.type == "drift"]
-    for start in scenario.drifts:
-        stop = start + scenario.drift_width + DRIFT_WINDOW
-        if caught := [call.position for call in drifts if start <= call.position < stop]:
-            window = range(start, caught[0] + 1)
-            warnings = [c.position for c in calls if c.type == "warning" and c.position in window]
-            score.verdict_delays.append(caught[0] - start + 1)
-            score.warning_delays.append(max(warnings, default=caught[0]) - start + 1)
+    alarms = [call.position for call in calls if call.type == "drift"]
+    for start, caught in catches(alarms, scenario.drifts, scenario.drift_width):
+        window = range(start, caught + 1)
+        warnings = [c.position for c in calls if c.type == "warning" and c.position in window]
+        score.verdict_delays.append(caught - start + 1)
+        score.warning_delays.append(max(warnings, default=caught) - start + 1)
     sums.update(drifts=len(scenario.drifts), caught=len(score.verdict_delays))
-    sums["false_drifts"] = len(drifts) - sums["caught"]
+    sums["false_drifts"] = len(alarms) - sums["caught"]
 
     unexplained = {call for call in calls if call.type == "poisoning"}
     for attack in scenario.attacks:

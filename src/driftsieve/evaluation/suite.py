@@ -105,5 +105,5 @@ def run_trial(trial: Trial, data: Path | None) -> dict[str, Score]:
 
 @cache
 def _shuffled(folder: Path, name: str) -> Concept:
-    _, points, labels = real_streams.numeric_arrays(real_streams.load(folder, name))
+    points, labels = real_streams.numeric_arrays(real_streams.load(folder, name))
     return Shuffled.of(points, labels, permutes_features=name == "weather")

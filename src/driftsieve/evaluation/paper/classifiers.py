@@ -11,7 +11,6 @@ from driftsieve.evaluation.paper.streams import Shown
 from driftsieve.learners.tree import HoeffdingAdaptiveTree
 from driftsieve.streams.concepts import Labels, Points
 
-_FIRST_NODES = 16
 _ROWS_AT_ONCE = 1000
 
 
@@ -32,9 +31,7 @@ def classifier_maker(shown: Shown, river_classifier: Any = None) -> Callable[[],
     # Room made once and copied: some detectors ask for a new tree every few hundred rows.
     tree, widest = HoeffdingAdaptiveTree(list(shown.categories)), np.zeros(shown.points.shape[1])
     widest[list(shown.categories)] = [count - 1 for count in shown.categories.values()]
-    storage = tree.storage.widened(widest, shown.classes - 1, tree.nominal)
-    nodes = min(_FIRST_NODES + 2 * storage.children.shape[1], storage.most_nodes(tree.max_bytes))
-    tree.storage = storage.resized(nodes, nodes)
+    tree.reserve(widest, shown.classes)
     return tree.copy
 
 

@@ -12,9 +12,7 @@ from driftsieve.evaluation.paper.plan import ALL_LABELS, Job, Plan
 from driftsieve.evaluation.paper.protocol import Arena, Run
 from driftsieve.evaluation.paper.streams import Shown, Source, Stream, Truth, expose, load
 from driftsieve.evaluation.paper.tuning import Parameters
-from driftsieve.evaluation.scenario import Scenario
-from driftsieve.evaluation.scoring import Call, score_calls
-from driftsieve.streams.batch import Batch
+from driftsieve.evaluation.scoring import catches
 
 STRETCHES = 20
 
@@ -89,9 +87,8 @@ def _stream(request: tuple[Source, int | None, int]) -> Stream:
 
 
 def score_run(run: Run, parameters: Parameters, shown: Shown, truth: Truth) -> Score:
-    right, no_rows = (run.guesses == truth.labels)[truth.genuine], Batch({}, 0)
-    scenario = Scenario(no_rows, no_rows, truth.drifts, (), right[:0], right[:0], truth.drift_width)
-    calls = [Call(alarm, "drift") for alarm in run.alarms] if truth.drifts else []
+    right = (run.guesses == truth.labels)[truth.genuine]
+    caught = catches(run.alarms, truth.drifts, truth.drift_width)
     return Score(
         accuracy=float(right.mean()),
         seen_accuracy=float(np.mean(run.guesses == shown.labels)),
@@ -99,6 +96,6 @@ def score_run(run: Run, parameters: Parameters, shown: Shown, truth: Truth) -> S
             round(float(part.mean()), 5) for part in np.array_split(right, STRETCHES) if len(part)
         ],
         alarms=len(run.alarms),
-        delays=score_calls(calls, scenario).verdict_delays,
+        delays=[alarm - start + 1 for start, alarm in caught],
         parameters=parameters,
     )

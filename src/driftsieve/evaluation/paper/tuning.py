@@ -1,7 +1,6 @@
 """Self-tuning by the Nelder-Mead method (Veloso, Gama and Malheiro, 2018)."""
 
 from collections.abc import Callable, Mapping
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -56,9 +55,11 @@ def self_tune(
 
     tried: dict[tuple[float, ...], float] = {}
 
-    @cache
-    def loss_of(*values: float) -> float:
-        return tried.setdefault(values, loss(dict(zip(ranges, values, strict=True))))
+    def loss_at(shares: NDArray[np.float64]) -> float:
+        candidate = parameters(shares)
+        if (values := tuple(candidate.values())) not in tried:
+            tried[values] = loss(candidate)
+        return tried[values]
 
     start = np.array([span.share_of(defaults[name]) for name, span in ranges.items()])
     if not ranges or not trials:
@@ -66,7 +67,7 @@ def self_tune(
     steps = np.diag(np.where(start > 0.5, -_FIRST_STEP, _FIRST_STEP))
     simplex = np.vstack([start, start + steps])
     minimize(
-        lambda shares: loss_of(*parameters(shares).values()),
+        loss_at,
         start,
         method="Nelder-Mead",
         bounds=[(0, 1)] * len(start),

@@ -15,6 +15,7 @@ from driftsieve.evaluation.thesis.training import (
     Layers,
     random_start,
 )
+from driftsieve.networks.chain import Chain
 from driftsieve.streams.concepts import Labels
 
 BATCH_SIZES = (16, 32, 64, 128)
@@ -42,10 +43,8 @@ class Network(NamedTuple):
 
 
 def predict(layers: Layers, points: NDArray[np.floating]) -> Labels:
-    signal = points.astype(np.float64)
-    for weight, bias in layers[:-1]:
-        signal = np.maximum(signal @ weight.T + bias, 0)
-    return np.asarray((signal @ layers[-1][0].T + layers[-1][1]).argmax(axis=1))
+    wide = tuple((weight.astype(np.float64), bias.astype(np.float64)) for weight, bias in layers)
+    return Chain(wide).predict(points)
 
 
 def matthews(labels: Labels, predictions: Labels) -> float:

@@ -18,6 +18,7 @@ from driftsieve.learners.tree.storage import MAX_CATEGORIES, Storage
 from driftsieve.streams.encoding import MAX_CLASSES, MAX_INPUTS
 
 _FORMAT = 1
+_FIRST_NODES = 16
 
 
 @dataclass(eq=False)
@@ -88,6 +89,16 @@ class HoeffdingAdaptiveTree:
         """Predict each row and then, unless its label is negative, learn from it."""
         rows = self._checked_points(points)
         return self._run(rows, _checked_labels(labels, len(rows)))
+
+    def reserve(self, largest: Floats, classes: int) -> None:
+        """Make room at once for the first splits, on rows with no category above `largest`'s.
+
+        That spares each `copy` of an untrained tree from growing its arrays again.
+        """
+        storage = self.storage.widened(largest, classes - 1, self.nominal)
+        wanted = max(_FIRST_NODES + 2 * storage.children.shape[1], storage.used)
+        nodes = min(wanted, storage.most_nodes(self.max_bytes))
+        self.storage = storage.resized(nodes, nodes)
 
     def copy(self) -> Self:
         twin = copy(self)
