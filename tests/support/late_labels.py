@@ -5,11 +5,11 @@ import random
 from collections import defaultdict
 
 from driftsieve.agents.join_settings import LateLabels
-from driftsieve.agents.join_task import NUMBER_HEADER, JoinTask
+from driftsieve.agents.join_task import JoinTask
 from driftsieve.agents.metrics import AgentMetrics
 from driftsieve.agents.outbox import Outbox
 from driftsieve.agents.settings import Watch
-from driftsieve.topics.names import Role
+from driftsieve.topics.names import NUMBER_HEADER, Role
 from driftsieve.topics.patience import Patience
 from driftsieve.topics.reader import Record
 

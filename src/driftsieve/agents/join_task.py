@@ -25,24 +25,23 @@ from driftsieve.agents.join_bookmarks import (
     last_bookmarks,
 )
 from driftsieve.agents.join_inputs import JoinInputs
+from driftsieve.agents.join_output import JoinOutput
 from driftsieve.agents.join_rows import RowMaker
 from driftsieve.agents.join_settings import LateLabels
-from driftsieve.agents.outbox import Outbox, users_headers
+from driftsieve.agents.outbox import Outbox
 from driftsieve.agents.settings import Watch
 from driftsieve.agents.site import log_lost
-from driftsieve.agents.standing import HISTORY_HEADER, History
+from driftsieve.agents.standing import History
 from driftsieve.agents.tasks import Task, messages_in
 from driftsieve.errors import InputError
-from driftsieve.joining.join import Join, JoinState, Kind, Outcome, Result, Side, Step, StoredSide
+from driftsieve.joining.join import Join, JoinState, Kind, Side, Step, StoredSide
 from driftsieve.joining.rows import PART_BITS, Row
 from driftsieve.joining.window import Limits
 from driftsieve.monitor.snapshots import decode_snapshot, encode_snapshot
 from driftsieve.topics.messages import Message
 from driftsieve.topics.names import Place, Role
 from driftsieve.topics.reader import Reader, Record
-from driftsieve.topics.records import DeadLetter
 
-NUMBER_HEADER = "driftsieve-joined"
 STEP_ROWS = 10_000
 
 _KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -96,15 +95,9 @@ class JoinTask(Task):
         self._identity = " and ".join(self._inputs.identities)
         self._has_joined, self._writer = False, b""
         self._bookmarked: Needed = {}
-        self._history: dict[Kind, dict[int, History]] = {}
         self._read_before: dict[Place, int] = {}
         self._looked_at, self._awaited_until = 0.0, 0.0
-        self._letter_boxes: dict[int, Outbox] = {}
-        metrics = outbox.metrics
-        self._counts = metrics.counter("join_rows", "The join's rows, by fate.", "kind", "outcome")
-        for kind in _KINDS:
-            for outcome in get_args(Outcome):
-                self._count(kind, outcome, 0)
+        self._output = JoinOutput(outbox, self._topics, partitions, self._maker.joined)
 
     def tick(self) -> None:
         if time.monotonic() >= max(self._looked_at + _STEP_SECONDS, self._awaited_until):
@@ -146,9 +139,9 @@ class JoinTask(Task):
             self.outbox.gauges.set("join_backlog_offsets", side.backlog, side.kind)
 
     def snapshot(self) -> bytes:
-        join, needed = self._join.state(), self._needed()
+        join, needed, history = self._join.state(), self._needed(), self._output.history
         return encode_snapshot(
-            _State(self._settings(), self._has_joined, join, self._writer, needed, self._history)
+            _State(self._settings(), self._has_joined, join, self._writer, needed, history)
         )
 
     def note_delivered(self) -> None:
@@ -180,7 +173,7 @@ class JoinTask(Task):
                     return False  # A mistyped field is being put right.
                 raise InputError(f"the join's {name} was {stored} and is now {value}")
         self._has_joined, self._writer = state.has_joined, state.writer
-        self._bookmarked, self._history = state.needed, state.history
+        self._bookmarked, self._output.history = state.needed, state.history
         self._take_up(state.join)
         for side in self._sides:
             if side.lost:
@@ -188,7 +181,7 @@ class JoinTask(Task):
                 log.error(
                     "%s: %d rows were deleted while they waited to be joined", topic, side.lost
                 )
-                self._count_deleted(side.kind, side.lost)
+                self._output.count_deleted(side.kind, side.lost)
         return True
 
     def close(self) -> None:
@@ -240,10 +233,12 @@ class JoinTask(Task):
         for kind, extents in zip(_KINDS, (step.records, step.labels), strict=True):
             self._prepare(kind, {lane: first for lane, (first, _) in extents.items()})
             if is_new:
-                self._history[kind] = {
+                self._output.history[kind] = {
                     lane: History.before(end, step.time) for lane, (_, end) in extents.items()
                 }
-        self._write(offset, self._join.step(step))
+        result = self._join.step(step)
+        self._output.write(self._writer, offset, result)
+        self._has_joined |= bool(result.joined)
 
     def _new_join(self, state: JoinState) -> Join:
         return Join(partial(self._fetch, "record"), partial(self._fetch, "label"), state)
@@ -270,48 +265,13 @@ class JoinTask(Task):
         firsts |= {lane: start for (_, lane), start in starts.items()}
         return {lane: (firsts[lane], ends[topic, lane]) for lane in lanes}
 
-    def _write(self, step: int, result: Result) -> None:
-        send, topic = self.outbox.sender.send, self.outbox.topics[Role.JOINED]
-        joined, number = self._maker.joined, b"%b:%012d-%%08d" % (self._writer, step)
-        for index, (record, label) in enumerate(result.joined):
-            headers = users_headers(_message(record)) if record.headers else []
-            if self._is_history("record", record) and self._is_history("label", label):
-                headers.append((HISTORY_HEADER, b""))
-            headers.append((NUMBER_HEADER, number % index))
-            send(topic, record.lane, joined(record, label), record.key, headers)
-        self._has_joined |= bool(result.joined)
-        for kind, row, reason in result.dropped:
-            partition = row.lane % self._partitions
-            if partition not in self._letter_boxes:
-                outbox = self.outbox
-                box = Outbox(outbox.sender, outbox.topics, partition, outbox.metrics)
-                self._letter_boxes[partition] = box
-            letter = DeadLetter(_message(row), reason, f"row:{row.part + 1}" if row.part else None)
-            self._letter_boxes[partition].dead_letter(self._topics[kind], letter, row.lane)
-        for (kind, outcome), count in result.counts.items():
-            self._count(kind, outcome, count)
-
-    def _is_history(self, kind: Kind, row: Row) -> bool:
-        history = self._history[kind].get(row.lane) if self._history else None
-        return history is not None and history.holds(row.offset, row.time)
-
     def _note_lost(self, topic: str, partition: int, offsets: range) -> None:
         # Of those that were read before a restart, the join knows better which mattered.
         first = max(offsets.start, self._read_before.get((topic, partition), 0))
         if unread := range(first, offsets.stop):
             log_lost(topic, partition, unread)
-            self._count_deleted("record" if topic == self._watch.topic else "label", len(unread))
-
-    def _count_deleted(self, kind: Kind, rows: int) -> None:
-        self._count(kind, "deleted", rows)
-        self.outbox.metrics.note_lost(rows)
-
-    def _count(self, kind: Kind, outcome: Outcome, rows: int) -> None:
-        self._counts.labels(self.outbox.metrics.monitor, kind, outcome).inc(rows)
-
-
-def _message(row: Row) -> Record:
-    return Record(row.offset, row.time, row.key, row.value, list(row.headers))
+            kind: Kind = "record" if topic == self._watch.topic else "label"
+            self._output.count_deleted(kind, len(unread))
 
 
 def _limits(labels: LateLabels) -> Limits:

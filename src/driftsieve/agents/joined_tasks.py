@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import msgspec
 
 from driftsieve.agents.decoding import decoder_for
-from driftsieve.agents.join_task import NUMBER_HEADER
 from driftsieve.agents.outbox import Outbox
 from driftsieve.agents.settings import Watch
 from driftsieve.agents.standing import HISTORY_HEADER
@@ -18,7 +17,7 @@ from driftsieve.monitor.events import Event, Origin
 from driftsieve.monitor.snapshots import decode_snapshot, encode_snapshot
 from driftsieve.streams.batch import Batch
 from driftsieve.topics.messages import Message
-from driftsieve.topics.names import Role
+from driftsieve.topics.names import NUMBER_HEADER, Role
 from driftsieve.topics.reader import Reader, Record
 from driftsieve.topics.records import DeadLetter
 

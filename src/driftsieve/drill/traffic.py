@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftsieve.agents.decoding import decoder_for
-from driftsieve.agents.join_task import NUMBER_HEADER
 from driftsieve.agents.settings import Watch
 from driftsieve.drill.bounds import Bounds, Deadline, InconclusiveError
 from driftsieve.errors import InputError
 from driftsieve.streams.batch import Batch, concat
 from driftsieve.streams.cells import NO_TEXT, read_classes
-from driftsieve.topics.names import DRILL_HEADER
+from driftsieve.topics.names import DRILL_HEADER, NUMBER_HEADER
 from driftsieve.topics.reader import Reader, Record
 
 MOST_BYTES = 2**30

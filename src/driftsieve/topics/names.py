@@ -13,6 +13,7 @@ READER_GROUP = "driftsieve.readers"
 ID_HEADER = "driftsieve-id"
 EVENT_HEADER = "driftsieve-event"
 RELEASED_HEADER = "driftsieve-released"
+NUMBER_HEADER = "driftsieve-joined"
 DRILL_HEADER = "x-driftsieve-drill"
 
 _LEGAL_NAME = re.compile(r"[A-Za-z0-9._-]+")
