@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from driftsieve.errors import InputError
-from driftsieve.topics.secret import Secret
+from driftsieve.topics.secret import Secret, conceal
 from driftsieve.topics.security import Tls
 
 Format = Literal["json", "avro", "protobuf", "json-schema", "arrow"]
@@ -30,8 +30,7 @@ class Registry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     """Send the password to an http address too."""
 
     def __post_init__(self) -> None:
-        if isinstance(self.password, str):
-            msgspec.structs.force_setattr(self, "password", Secret(self.password))
+        conceal(self, "password")
         if "@" in self.url:
             raise InputError("give the registry's login as username and password, not in its url")
         for url in self.url.split(","):

@@ -18,7 +18,7 @@ from driftsieve.errors import InputError
 from driftsieve.topics.connection import BrokerError, Connection, raise_if_denied
 from driftsieve.topics.names import Place
 from driftsieve.topics.patience import Patience
-from driftsieve.topics.reader import BY_OFFSET, Record
+from driftsieve.topics.reader import BY_OFFSET, Record, at_hand
 
 _LOOK_SECONDS = 1.0
 _CHUNK_RECORDS = 1000
@@ -125,10 +125,7 @@ class Lanes:
 
     def _wait_for(self, place: Place, stop: int) -> None:
         for _ in self._patience.attempts("read {} partition {}".format(*place)):
-            messages = self._consumer.consume(_CHUNK_RECORDS, 0)
-            if not messages and (message := self._consumer.poll(0.2)) is not None:
-                messages = [message]
-            self._receive(messages)
+            self._receive(at_hand(self._consumer, _CHUNK_RECORDS, 0.2))
             if (lane := self._lanes[place]).records or lane.received >= stop:
                 return
 

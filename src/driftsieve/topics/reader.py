@@ -140,5 +140,13 @@ class Reader:
         return bool(error.fatal()) or error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED
 
 
+def at_hand(consumer: Consumer, most: int, seconds: float) -> list[Message]:
+    """Waits only for a first message, where `consume` would wait for all of them."""
+    messages = consumer.consume(most, 0)
+    if not messages and (message := consumer.poll(seconds)) is not None:
+        return [message]
+    return messages
+
+
 def _unreadable(topic: str, partition: int, cause: str) -> BrokerError:
     return BrokerError(f"cannot read {topic} partition {partition}: {cause}")

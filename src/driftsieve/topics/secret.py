@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from driftsieve.errors import InputError
 
 _LONGEST_BYTES = 65_536
@@ -55,6 +57,12 @@ class Variable:
     """The environment variable that holds a secret."""
 
     name: str
+
+
+def conceal(settings: msgspec.Struct, name: str) -> None:
+    """A caller in Python may pass plain text, which would show in the settings' `repr`."""
+    if isinstance(value := getattr(settings, name), str):
+        msgspec.structs.force_setattr(settings, name, Secret(value))
 
 
 def _read(path: Path) -> str:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from driftsieve.errors import InputError
-from driftsieve.topics.secret import Secret
+from driftsieve.topics.secret import Secret, conceal
 
 
 class Tls(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -25,7 +25,7 @@ class Tls(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     def __post_init__(self) -> None:
         if self.certificate_file is None and (self.key_file or self.key_password):
             raise InputError("a key needs its certificate_file")
-        _conceal(self, "key_password")
+        conceal(self, "key_password")
 
     def context(self) -> ssl.SSLContext:
         """For Python's own sockets. Raises if a file is unfit."""
@@ -87,7 +87,7 @@ class Sasl(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     def __post_init__(self) -> None:
         if not self.username:
             raise InputError("the username is empty")
-        _conceal(self, "password")
+        conceal(self, "password")
 
     def config(self) -> dict[str, Any]:
         return {
@@ -95,12 +95,6 @@ class Sasl(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
             "sasl.username": self.username,
             "sasl.password": self.password.reveal(),
         }
-
-
-def _conceal(settings: msgspec.Struct, name: str) -> None:
-    """A caller in Python may pass plain text, which would show in the settings' `repr`."""
-    if isinstance(value := getattr(settings, name), str):
-        msgspec.structs.force_setattr(settings, name, Secret(value))
 
 
 def _check_readable(name: str, path: Path) -> None:

@@ -18,7 +18,7 @@ from confluent_kafka import (
 from driftsieve.topics.connection import BrokerError, Connection, raise_if_denied
 from driftsieve.topics.names import Place
 from driftsieve.topics.patience import Patience
-from driftsieve.topics.reader import BY_OFFSET
+from driftsieve.topics.reader import BY_OFFSET, at_hand
 
 Stretches = dict[Place, range]
 
@@ -152,12 +152,9 @@ def _offset(message: Message) -> int:
 
 
 def _consume(consumer: Consumer, seconds: float, may_vanish: bool = False) -> list[Message]:
-    """Records, and notes of a partition's end. It waits only if there is none at hand."""
-    messages = consumer.consume(_CHUNK_RECORDS, 0)
-    if not messages and (message := consumer.poll(seconds)) is not None:
-        messages = [message]
+    """Records, and notes of a partition's end."""
     kept = []
-    for message in messages:
+    for message in at_hand(consumer, _CHUNK_RECORDS, seconds):
         if (error := message.error()) is None or error.code() == KafkaError._PARTITION_EOF:
             kept.append(message)
         elif not (may_vanish and error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART):
