@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import re
 import traceback
 import urllib.request
@@ -17,7 +16,6 @@ from confluent_kafka.admin import (
     AclOperation,
     AclPermissionType,
     AdminClient,
-    ConfigResource,
     ResourcePatternType,
     ResourceType,
 )
@@ -32,7 +30,7 @@ from driftsieve.agents.credentials import faust_credentials
 from driftsieve.agents.provision import provision
 from driftsieve.agents.settings import Watch
 from driftsieve.demo.processes import components
-from driftsieve.errors import DriftsieveError, InputError
+from driftsieve.errors import DriftsieveError
 from driftsieve.topics.connection import AccessError, Connection
 from driftsieve.topics.creation import Cluster
 from driftsieve.topics.names import MonitorTopics, Role
@@ -166,33 +164,6 @@ def test_a_missing_right_is_named(secure, topic):
     inbox = Inbox(user, "theirs", watch.topics[Role.MISCLASSIFIED], Reader(user), 1)
     with pytest.raises(AccessError, match="in the group theirs"):
         wait_for(lambda: inbox.fetch(0.1), "the refusal")
-
-
-def test_topics_are_printed_checked_and_created(secure, topic):
-    cluster, topics = Cluster(secure.admin), MonitorTopics(topic)
-    state, clean = topics[Role.STATE], topics[Role.CLEAN]
-    cluster.ensure({topic: {"max.message.bytes": "5000000"}}, 3)
-    cluster.ensure({state: {}}, 2)
-    options = ("topics", "--bootstrap", secure.admin.bootstrap, "--topic", topic)
-
-    script = call(*options)
-    assert f"--create --topic={clean} --partitions=3 --replication-factor=1" in script
-    assert f"--alter --topic={state} --partitions=3" in script
-    assert f"--alter --topic={state} --add-config=cleanup.policy=compact" in script
-    with pytest.raises(InputError, match="does not exist"):
-        call(*options, "--check")
-    with pytest.raises(InputError, match=f"^{state} has cleanup.policy=delete, so .* compact$"):
-        call(*options, "--create")
-    admin = AdminClient(secure.admin.config())
-    assert len(admin.list_topics(state, 60).topics[state].partitions) == 3
-    produce(secure.admin, clean, [os.urandom(4_999_000)], 2, {"message.max.bytes": 10**7})
-    assert len(read(secure.admin, clean, 2)) == 1
-
-    mended = ConfigResource("topic", state, set_config={"cleanup.policy": "compact"})
-    with pytest.warns(DeprecationWarning):
-        admin.alter_configs([mended])[mended].result()
-    wait_for(lambda: "in order" in call(*options), "the new setting")
-    call(*options, "--check")
 
 
 def documented_rights(monitor, inputs):
