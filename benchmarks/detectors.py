@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from pipe_tables import head, line
 from river import drift
 from timing import cost_of
 
@@ -123,9 +124,9 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1000)
     options = parser.parse_args()
     values = errors(options.seed)
-    print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
+    head(*COLUMNS)
     for name in options.names:
-        print(f"| {' | '.join(row(catalogue.find(name).name, values, options.moa))} |", flush=True)
+        line(*row(catalogue.find(name).name, values, options.moa))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pipe_tables import head, line
 from scipy.signal import lfilter
 
 from driftsieve.joining.feature_shift import FeatureShift
@@ -59,16 +60,14 @@ CHANGES = {
 
 
 def steady_streams(rng):
-    print("\n| Steady stream | Alarms in 50 streams of 20,000 rows | In one of a million |")
-    print("|---|---|---|")
+    head("Steady stream", "Alarms in 50 streams of 20,000 rows", "In one of a million")
     for name, make in STEADY.items():
         young = sum(len(shifts_in(make(rng, ROWS // TRIALS))) for _ in range(TRIALS))
-        print(f"| {name} | {young} | {len(shifts_in(make(rng, ROWS)))} |")
+        line(name, young, len(shifts_in(make(rng, ROWS))))
 
 
 def changes(rng):
-    print("\n| One column of ten changes | Found, of 50 | Median delay, in rows | Second alarms |")
-    print("|---|---|---|---|")
+    head("One column of ten changes", "Found, of 50", "Median delay, in rows", "Second alarms")
     for name, change in CHANGES.items():
         found = []
         for _ in range(TRIALS):
@@ -77,11 +76,11 @@ def changes(rng):
             found.append([s.row - CHANGE_AT for s in shifts_in(values) if s.row >= CHANGE_AT])
         delays = [each[0] for each in found if each]
         median = f"{np.median(delays):,.0f}" if delays else ""
-        print(f"| {name} | {len(delays)} | {median} | {sum(map(len, found)) - len(delays)} |")
+        line(name, len(delays), median, sum(map(len, found)) - len(delays))
 
 
 def real_streams(folder, rng):
-    print("\n| Real stream | Rows | Alarms | Alarms once shuffled |\n|---|---|---|---|")
+    head("Real stream", "Rows", "Alarms", "Alarms once shuffled")
     for name in ("elec.csv", "weather.csv", "powersupply.arff", "kddcup.data_10_percent.gz"):
         if name.startswith("kdd"):
             batch = Batch.of(pd.read_csv(folder / name, header=None))
@@ -90,8 +89,7 @@ def real_streams(folder, rng):
                 batch = concat(list(stream))
         features = Batch(dict(list(batch.columns.items())[:-1]), len(batch))
         shuffled = features.take(rng.permutation(len(batch)))
-        counts = len(shifts_in(features)), len(shifts_in(shuffled))
-        print(f"| {name} | {len(batch):,} | {counts[0]} | {counts[1]} |")
+        line(name, f"{len(batch):,}", len(shifts_in(features)), len(shifts_in(shuffled)))
 
 
 def main():

@@ -9,6 +9,7 @@ import timeit
 from collections import deque
 from pathlib import Path
 
+from pipe_tables import head, line
 from river.datasets import synth
 from timing import cost_of
 
@@ -37,14 +38,12 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=2_000_000)
     options = parser.parse_args()
     timer = "java", "-cp", options.moa, Path(__file__).with_name("GeneratorTimer.java")
-    print("| Thousand rows per CPU-second | driftsieve | MOA | River | Against MOA |")
-    print("|---|---|---|---|---|")
+    head("Thousand rows per CPU-second", "driftsieve", "MOA", "River", "Against MOA")
     for name, (noise, moa_name, river) in GENERATORS.items():
         ours = rate(GeneratedStream(name, options.rows, noise=noise, seed=1000), options.rows)
         moa = float(cost_of(*timer, f"generators.{moa_name}", options.rows, PASSES).output)
         rates = ours, moa, rate(river.take(RIVER_ROWS), RIVER_ROWS, passes=1)
-        cells = " | ".join(f"{each / 1000:,.0f}" for each in rates)
-        print(f"| `{name}` | {cells} | {ours / moa:.1f} times |")
+        line(f"`{name}`", *(f"{each / 1000:,.0f}" for each in rates), f"{ours / moa:.1f} times")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from pipe_tables import head, line
 from timing import busy_stream
 
 from driftsieve import Monitor
@@ -33,7 +34,7 @@ def print_row(name: str, batches: list) -> None:
         exact = np.concatenate([result.exact for result in results])
         milliseconds = 1e3 * (time.process_time() - started) / len(exact)
         cells.append(f"{milliseconds:.2g} ms ({exact.mean():.1%})")
-    print("|", " | ".join(cells), "|", flush=True)
+    line(*cells)
 
 
 def main() -> None:
@@ -41,8 +42,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="a folder with the public data sets")
     data, rng = parser.parse_args().data, np.random.default_rng(1000)
     torch.set_num_threads(1)
-    print("| CPU time a value (share exact) |", *(f"budget {each:,} |" for each in BUDGETS))
-    print("|---" * (len(BUDGETS) + 1) + "|")
+    head("CPU time a value (share exact)", *(f"budget {each:,}" for each in BUDGETS))
     print_row("Hyperplane", list(busy_stream(Hyperplane.random(rng), 100_000)))
     wide = RandomRBF.random(rng, features=20, classes=10)
     print_row("RandomRBF, 20 features, 10 classes", list(busy_stream(wide, 100_000)))

@@ -9,6 +9,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from pipe_tables import head, line
+
 from driftsieve.streams.attacks import Attack, inject
 from driftsieve.streams.generators import GeneratedStream
 
@@ -87,6 +89,6 @@ def rounded(number: float) -> str:
 
 
 def print_rates(title: str, rates: dict[str, float], peer: str) -> None:
-    print(f"\n| {title} | Rows per CPU-second | Against {peer} |\n|---|---|---|")
+    head(title, "Rows per CPU-second", f"Against {peer}")
     for name, rate in rates.items():
-        print(f"| {name} | {rounded(rate)} | {rate / rates[peer]:.1f} times |")
+        line(name, rounded(rate), f"{rate / rates[peer]:.1f} times")

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from pipe_tables import head, line
 from river.tree import HoeffdingAdaptiveTreeClassifier
 from timing import cost_of, print_rates
 
@@ -114,7 +115,7 @@ def compare_speed(title: str, rows: Rows, jar: Path) -> None:
 
 def compare_accuracy(title: str, rows: Rows, jar: Path) -> None:
     own, peer = 100 * ours(rows).accuracy, 100 * moa(rows, jar, passes=1).accuracy
-    print(f"| {title} | {own:.2f} | {peer:.2f} | {own - peer:+.2f} |", flush=True)
+    line(title, f"{own:.2f}", f"{peer:.2f}", f"{own - peer:+.2f}")
 
 
 def main() -> None:
@@ -127,7 +128,7 @@ def main() -> None:
     options = parser.parse_args()
     rng = np.random.default_rng(options.seed)
     if options.accuracy:
-        print("| Stream | driftsieve | MOA | Difference |\n|---|---|---|---|")
+        head("Stream", "driftsieve", "MOA", "Difference")
     for title, concept, noise in (
         ("Hyperplane, 10 features", Hyperplane.random(rng), 0.05),
         ("RandomRBF, 20 features, 10 classes", RandomRBF.random(rng, 20, 10), 0),

@@ -22,6 +22,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 import verifier_peers as peers
+from pipe_tables import head, line
 from torch import nn
 
 from driftsieve.verifier import GRID, epsilon_star
@@ -128,12 +129,8 @@ def row(title: str, timings: list, device: str) -> list:
         speed = f"{1e3 * seconds:.3g} ms" if device == "cpu" else f"{1 / seconds:,.0f}/s"
         return f"{speed} ({share:.1%}{f', {above} too high' if above else ''})"
 
-    print("|", " | ".join([title, *map(cell, timings)]), "|", flush=True)
+    line(title, *map(cell, timings))
     return timings
-
-
-def heading(columns: list[str]) -> None:
-    print("\n| |", " | ".join(columns), "|\n" + "|---" * (len(columns) + 1) + "|")
 
 
 def oracle_row(title: str, prepare: Callable, device: str, batches: dict | None = None) -> list:
@@ -143,7 +140,7 @@ def oracle_row(title: str, prepare: Callable, device: str, batches: dict | None 
 
 def on_cpu(*, with_complete_peers: bool) -> None:
     print("One thread: CPU time a value (share exact)")
-    heading(list(FULL_BATCH))
+    head("", *FULL_BATCH)
     large = dict.fromkeys(FULL_BATCH, 4096)
     oracle_row("driftsieve, a point a call", driftsieve_singly, "cpu")
     ours = {
@@ -166,7 +163,7 @@ def on_cpu(*, with_complete_peers: bool) -> None:
 def on_gpu() -> list[str]:
     """Print the timings, and return the targets that were missed."""
     print(f"{torch.cuda.get_device_name()}: values a second, wall time (share exact)")
-    heading(list(FULL_BATCH))
+    head("", *FULL_BATCH)
     for title, sizes in (("batch 1,024", dict.fromkeys(FULL_BATCH, 1024)), ("full", FULL_BATCH)):
         oracle_row(f"auto_LiRPA CROWN, {title}", peers.auto_lirpa, "cuda", sizes)
         ours = oracle_row(f"driftsieve, {title}", driftsieve, "cuda", sizes)
@@ -196,7 +193,7 @@ def main() -> None:
     else:
         parser.error("torch sees no CUDA device")
     budgets = (0, 200, 2000, 20_000)
-    heading([f"budget {budget:,}" for budget in budgets])
+    head("", *(f"budget {budget:,}" for budget in budgets))
     model, x = wide_network()
     row("115-256-256-11", [on_points(model, x, device, budget=each) for each in budgets], device)
     if missed:

@@ -4,6 +4,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pipe_tables import head, line
 from timing import ONE_THREAD, Cost, cost_of, rounded
 
 AS_INSTALLED = dict.fromkeys((*ONE_THREAD, "PYTHONDONTWRITEBYTECODE"))
@@ -74,11 +75,3 @@ class Table:
     def add_peer(self, name: str, rate: float, peer_rate: float) -> None:
         """A peer that is timed without its start-up."""
         line(name, "", "", "", "", rounded(rate), rounded(rate / peer_rate))
-
-
-def head(*titles: str) -> None:
-    print(f"\n| {' | '.join(titles)} |\n{'|---' * len(titles)}|")
-
-
-def line(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
