@@ -14,7 +14,6 @@ from driftsieve.monitor.panel import USUAL, Seat, Signal
 
 RRBM_DD = "RRBMDD"
 FEATURE_SHIFT = "FeatureShift"
-DETECTORS_ON_ERRORS = tuple(USUAL["errors"])
 
 
 def alarm(

@@ -124,6 +124,7 @@ def _is(array: object, kind: Any, *shape: int | None) -> bool:
     """None stands for any length."""
     return (
         isinstance(array, np.ndarray)
+        and array.flags.c_contiguous
         and (array.dtype, array.ndim) == (np.dtype(kind), len(shape))
         and all(wanted in (None, found) for wanted, found in zip(shape, array.shape, strict=True))
     )

@@ -14,7 +14,6 @@ MAX_INPUTS = 2500
 MAX_CATEGORIES = 64
 MAX_CLASSES = 1000
 LONGEST_TEXT = 200
-NO_CLASS = NO_TEXT
 UNKNOWN = -2
 
 _COPIED_INPUTS = 32
@@ -186,7 +185,7 @@ class ClassEncoder:
         return np.array([self.numbers[name] for name in names], np.int64)
 
     def look_up(self, labels: Texts) -> NDArray[np.int64]:
-        """The class of each row: `NO_CLASS` if it has none, `UNKNOWN` if it has no number."""
+        """The class of each row: `NO_TEXT` if it has none, `UNKNOWN` if it has no number."""
         return _look_up(labels, self.numbers, UNKNOWN)
 
 

@@ -29,7 +29,7 @@ def _sigmoid(x: Vector) -> Vector:
 
 
 @step_kernel
-def _uniform(key: np.uint32, index: int) -> np.float32:
+def _uniform(key: np.uint32, index: int | np.uint64) -> np.float32:
     """A hash into [0, 1). Unlike a sequential generator, it vectorises."""
     bits = u32(key + u32(index) * u32(0x9E3779B9))
     bits = u32(u32(bits ^ (bits >> u32(16))) * u32(0x85EBCA6B))
@@ -132,9 +132,9 @@ def draw_visible(
         other = min(row + 1, last)
         for i in range(0, width, NARROW):
             total = total_of_other = load(bias, 0, i, NARROW)
-            for j in range(len(to_visible)):
-                weights = load(to_visible, j, i, NARROW)
-                total += drawn[row, j] * weights
-                total_of_other += drawn[other, j] * weights
+            for unit in range(len(to_visible)):
+                weights = load(to_visible, unit, i, NARROW)
+                total += drawn[row, unit] * weights
+                total_of_other += drawn[other, unit] * weights
             store(visible, row, i, total)
             store(visible, other, i, total_of_other)
