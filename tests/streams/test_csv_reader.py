@@ -178,10 +178,34 @@ def test_the_index_of_pandas_gets_a_name(tmp_path):
         ('a,b\n"1,234,567",2\n', None, ["1234567", "2"]),
         ("a\tb\n1,234\t0,125\n", None, ["1.234", "0.125"]),
         ("a\tb\n1,234\t2\n", "comma", ["1.234", "2"]),
+        ("a;b\n1,5;192.168.100.200\n", None, ["1.5", "192.168.100.200"]),
+        ("a;b\n1,5;1.234.567.890\n", None, ["1.5", "1234567890"]),
+        ("a;b\n1\u202f234,5;2\u00a0286\n", None, ["1234.5", "2286"]),
+        ("a;b\n1'234.50;2\u2019286\n", None, ["1234.50", "2286"]),
+        ('a;b\n\u22121,5;" 2,5"\n', None, ["\u22121.5", "2.5"]),
+        ('a,b\n"12,34,567.5",2\n', None, ["1234567.5", "2"]),
+        ("a;b\n1,5;612 345 678\n", None, ["1.5", "612 345 678"]),
     ],
 )
 def test_numbers_with_commas(tmp_path, content, decimal, cells, block):
     assert read_table(saved(tmp_path / "a.csv", content), block, decimal=decimal)[1] == cells
+
+
+def test_a_first_row_whose_numbers_are_all_missing_is_data(tmp_path):
+    rows = read_table(saved(tmp_path / "a.csv", "?,?,a\n1,2,b\n3,4,c\n"))
+    assert rows[:2] == [["c1", "c2", "c3"], ["?", "?", "a"]]
+
+
+def test_spaces_between_thousands_among_plain_numbers(tmp_path):
+    path = saved(tmp_path / "a.csv", "a;b\n1,5;2 286\n2;590\n")
+    assert read_table(path)[1:] == [["1.5", "2286"], ["2", "590"]]
+
+
+@pytest.mark.parametrize(("cell", "is_doubtful"), [("3", True), ("0.125", False)])
+def test_points_that_may_separate_thousands_get_a_note(tmp_path, cell, is_doubtful):
+    with open_stream(saved(tmp_path / "a.csv", f"a;b\n1.200;2\n950;{cell}\n")) as stream:
+        list(stream)
+    assert any("'1.200'" in note for note in stream.notes) == is_doubtful
 
 
 def test_commas_in_a_column_of_texts_are_left_alone(tmp_path):

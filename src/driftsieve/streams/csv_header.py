@@ -203,7 +203,7 @@ def _kind(rows: list[_Row]) -> Literal["names", "words", "unclear", "data"]:
     has_numbers = is_number[1:].sum(axis=0) > 2 * is_text[1:].sum(axis=0)
     if words := (is_text[0] & has_numbers).sum():
         return "names" if is_rising or 2 * words > len(values) else "unclear"
-    if 2 * sum(is_repeated) > len(first):
+    if 2 * sum(is_repeated) > len(first) or ("?" in first and not len(values)):
         return "data"
     if not len(values):
         return "words"

@@ -47,7 +47,7 @@ class CsvReader(TextReader):
         csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
         layout = read_layout(file, delimiter, header, skip_lines)
         self._delimiter, self._names, self.has_header, self._has_index = layout
-        self._decimal = DecimalMark(decimal, self._delimiter)
+        self._decimal = DecimalMark(decimal, self._delimiter, file.notes)
         self.columns = [name for name in self._names if name]
         if self.has_header:
             self._next_row(iter(()), file.lines_read + 1)

@@ -82,7 +82,8 @@ class JsonLinesReader(Reader):
             is_flat = self._choice.changes_nothing_in(objects)
             rows += objects if is_flat else map(self._choice.flat, objects)
         except InputError as error:
-            raise self._file.error(str(error), list(lines)[len(rows)]) from None
+            cause = f"{error}; {_ONE_A_LINE}" if len(lines) == 1 else str(error)
+            raise self._file.error(cause, list(lines)[len(rows)]) from None
         return list(lines.values()), objects, rows
 
     def _rows(self, batch: Batch, lines: list[bytes]) -> FileRows:
