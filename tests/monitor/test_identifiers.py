@@ -19,6 +19,7 @@ n = np.arange(ROWS)
 seconds = 1_700_000_000 + np.cumsum(rng.integers(0, 90, ROWS))
 moments = [datetime.datetime.fromtimestamp(each, datetime.UTC) for each in seconds.tolist()]
 uuids = np.array([str(uuid.UUID(bytes=rng.bytes(16))) for _ in n])
+jittered = np.argsort(n + np.random.default_rng(101).normal(0, 30, ROWS))
 SPELLINGS = "%F|%FT%T%z|%d/%m/%Y|%m/%d/%y %I:%M %p|%d.%m.%Y %H:%M|%d.%m.%y|%d-%b-%y|%B %d, %Y"
 SPELLINGS += "|%a, %d %b %Y %T|%c|%Y/%m/%d|%Y%m%d|%Y%m%dT%H%M%S|%Y年%m月%d日|%T|%d/%b/%Y:%T"
 
@@ -32,6 +33,14 @@ TIMES = {
     "elapsedTime": n * 0.25,
     "date": n // 48 / 900,
     "order_date": [20240102] * ROWS,
+    "day in digits": [20240102] * ROWS,
+    "around midnight": 20240102 + (jittered > 1000),
+    "event_time": [1_700_000_000] * ROWS,
+    "a few seconds": 1_700_000_000 + n // 300,
+    "ts": jittered / 10,
+    "time": ["03:04"] * ROWS,
+    "clock out of order": [f"03:04:{each // 100:02}" for each in jittered],
+    "created_at": ["2024-01-02", "2024-01-03"] * (ROWS // 2),
 }
 IDS = {
     "counter": n + 1,
@@ -44,6 +53,9 @@ IDS = {
     "Unnamed: 0": n % 700,
     "uuid": uuids,
     "session": uuids[n // 100],
+    "order_id": jittered // 3,
+    "invoice_no": jittered * 700,
+    "basket": [f"b{each // 3}" for each in jittered],
     "key": [f"tx-{each // 3}" for each in n],
 }
 FEATURES = {
@@ -65,6 +77,11 @@ FEATURES = {
     "tenant": uuids[rng.integers(0, 5, ROWS)],
     "slot": [f"{each // 2 % 24}:{each % 2 * 3}0" for each in n],
     "release": [f"1.{each % 3}.10" for each in n],
+    "api_version": ["2023-10-16", "2024-06-20"] * (ROWS // 2),
+    "cohort": [f"2023-Q{1 + each % 3}" for each in n],
+    "born": 19500101 + jittered % 50 * 10_000,
+    "memory": [2**31] * ROWS,
+    "byte_offset": n * 7919 % 2003 * 512,
     "zip": [f"z{each}" for each in rng.integers(0, 1000, ROWS)],
 }
 
@@ -77,7 +94,7 @@ def remarks_on(columns, **settings):
 
 @pytest.mark.parametrize(("columns", "words"), [(TIMES, "a date or a time"), (IDS, "an id")])
 def test_ids_and_times_are_set_aside_and_named(columns, words):
-    for names in (list(columns)[:15], list(columns)[15:]):
+    for names in (list(columns)[start : start + 15] for start in range(0, len(columns), 15)):
         features, remarks = remarks_on({name: columns[name] for name in names})
         assert features == []
         assert [r.split(" looks")[0] for r in remarks if words in r] == list(
