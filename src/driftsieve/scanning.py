@@ -1,11 +1,11 @@
 """Drives a Monitor over a file, or over data in memory."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import msgspec
 import numpy as np
@@ -27,6 +27,7 @@ from driftsieve.streams.paths import Choice
 from driftsieve.streams.reading import FileRows
 
 if TYPE_CHECKING:
+    from driftsieve.monitor.user_network import UserNetwork
     from driftsieve.verifier_workers.meter import EpsilonMeter, Measured
 
 EVENT_COLUMN = "driftsieve_event"
@@ -204,6 +205,19 @@ def ignoring_below(settings: MonitorSettings, columns: Sequence[str]) -> Monitor
         if path not in covered and not any(name.startswith(f"{path}.") for name in columns)
     ]
     return msgspec.structs.replace(settings, ignore=(*covered, *others))
+
+
+def meter_of(
+    networks: Mapping[Any, "UserNetwork"], stream: Stream, monitor: Monitor, budget: int
+) -> "EpsilonMeter | None":
+    """For the user's networks by version, whose inputs the stream must have."""
+    if not (networks and monitor.settings.epsilon_sample):
+        return None
+    meter = new_meter(monitor, budget)
+    for version, network in networks.items():
+        stream.require(*network.ranges.names)
+        meter.add_network(network, version)
+    return meter
 
 
 def new_meter(monitor: Monitor, budget: int) -> "EpsilonMeter":

@@ -348,3 +348,32 @@ def test_the_torch_model_gets_a_verdict_and_an_alarm_on_its_own_epsilon(capsys):
     assert {kind for _, kind in events} == {"drift", "alarm"}
     assert all(int(position) >= 8000 for position, _ in events)
     assert np.median(names["after"]) > 2 * np.median(names["before"])
+
+
+def test_a_record_may_have_its_label_under_a_number():
+    monitor = Monitor(label=1)
+    for label in (0, 0):
+        assert not monitor.update({0: 0.5, 1: label}).rejected
+    assert len(monitor.update({0: 0.5, 1: None}).rejected) == 1
+    assert monitor.position == 2
+
+
+def test_a_guard_copies_the_buffers_inside_records_and_lists():
+    guard, cell, row = Guard(Monitor()), np.zeros(()), torch.zeros(2)
+    guard.update({"x0": cell}, 1)
+    guard.update([row], [1])
+    cell[...], row[:] = 5, 5
+    (record, _), (rows, _) = guard.finish().clean
+    assert (record["x0"], rows[0].tolist()) == (0, [0, 0])
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_labels_in_a_frame_of_one_column_are_not_left_among_the_features(library):
+    frame = library.DataFrame({"fraud": [0, 1]})
+    with pytest.raises(InputError, match="no column is left to be a feature"):
+        driftsieve.scan(frame, frame[["fraud"]])
+
+
+def test_an_unknown_file_option_is_named():
+    with pytest.raises(InputError, match="no 'sep'; it takes delimiter"):
+        driftsieve.scan("a.csv", file_options={"sep": ";"})

@@ -20,7 +20,7 @@ from driftsieve.monitor.output import Rejected, Route
 from driftsieve.monitor.settings import STREAM_BUDGET
 from driftsieve.monitor.user_network import UserNetwork
 from driftsieve.reports.report import Report
-from driftsieve.scanning import Scan, Stream, choice_of, fitted, name_of, new_meter
+from driftsieve.scanning import Scan, Stream, choice_of, fitted, meter_of, name_of
 from driftsieve.streams.batch import Batch
 from driftsieve.streams.columns import has, to_arrow
 from driftsieve.streams.files import open_stream
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from driftsieve.verifier_workers.meter import Measured
 
 _PREDICTION = "prediction"
+_FILE_OPTIONS = [name for name in open_stream.__kwdefaults__ or () if name != "choice"]
 
 
 def scan(
@@ -58,6 +59,9 @@ def scan(
         raise InputError("the labels and predictions of a file are columns; name them with label=")
     if file_options and not path:
         raise InputError("file_options are only for a file")
+    if unknown := [option for option in file_options or () if option not in _FILE_OPTIONS]:
+        raise InputError(f"file_options has no {unknown[0]!r}; it takes {', '.join(_FILE_OPTIONS)}")
+    labels, predictions = _as_series(labels), _as_series(predictions)
     if column := _column_named_by(labels, data):
         keywords.setdefault("label", column)
     if predictions is not None:
@@ -83,25 +87,36 @@ def scan(
                     "from it, ignore it."
                 )
         settings = fitted(settings, stream)
-        monitor, meter = Monitor(settings, name=name), None
-        if networks and settings.epsilon_sample:
-            meter = new_meter(monitor, epsilon_budget)
-            by_version = networks if isinstance(networks, Mapping) else {None: networks}
-            for version, network in by_version.items():
-                if not isinstance(network, UserNetwork):
-                    kind = type(network).__name__
-                    raise InputError(f"networks must come from read_network, got a {kind}")
-                stream.require(*network.ranges.names)
-                meter.add_network(network, version)
+        monitor = Monitor(settings, name=name)
+        meter = meter_of(_by_version(networks), stream, monitor, epsilon_budget)
         found = _Findings(Report.under(settings, subject))
         Scan(stream, monitor, found, found, epsilon_budget, meter, found.measured.append).run()
     return found.result(path)
 
 
+def _by_version(networks: Any) -> Mapping[Any, UserNetwork]:
+    if not isinstance(networks, Mapping):
+        networks = {} if networks is None else {None: networks}
+    for each in networks.values():
+        if not isinstance(each, UserNetwork):
+            raise InputError(f"networks must come from read_network, got a {type(each).__name__}")
+    return dict(networks)
+
+
+def _as_series(values: Any) -> Any:
+    """The column of a data frame that has only one, as `frame[["fraud"]]` has."""
+    is_narrow = _is_frame(values) and values.shape[1:] == (1,)
+    return values[values.columns[0]] if is_narrow else values
+
+
+def _is_frame(data: Any) -> bool:
+    return has(data, "iloc") or has(data, "iter_rows")
+
+
 def _column_named_by(series: Any, data: Any) -> str | None:
     """The column of `data` that was passed again, and which must not stay a feature."""
     name = getattr(series, "name", None)
-    if name is None or not (has(data, "iloc") or has(data, "iter_rows")):
+    if name is None or not _is_frame(data):
         return None
     if list(getattr(data, "columns", ())).count(name) != 1:
         return None

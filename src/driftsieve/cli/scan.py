@@ -60,7 +60,7 @@ def command(
     from driftsieve.monitor.user_network import UserNetwork
     from driftsieve.reports.outputs import audience, check_distinct
     from driftsieve.reports.report import Report
-    from driftsieve.scanning import RoutedFiles, Scan, choice_of, fitted, name_of, new_meter
+    from driftsieve.scanning import RoutedFiles, Scan, choice_of, fitted, meter_of, name_of
     from driftsieve.streams.files import open_stream
 
     with ExitStack() as stack:
@@ -73,13 +73,10 @@ def command(
         for given in (file, ranges, *versions.values()):
             check_distinct({"the input": given, **outputs, "--quarantine": quarantine})
 
-        watcher, meter = Monitor(settings, name=name), None
+        watcher, known = Monitor(settings, name=name), {}
         if ranges and settings.epsilon_sample:
-            meter = new_meter(watcher, epsilon_budget)
-            for version, path in versions.items():
-                network = UserNetwork.read(path, ranges, classes or None)
-                stream.require(*network.ranges.names)
-                meter.add_network(network, version)
+            known = {v: UserNetwork.read(at, ranges, classes or None) for v, at in versions.items()}
+        meter = meter_of(known, stream, watcher, epsilon_budget)
 
         findings = Report.under(settings, file.name)
         told = stack.enter_context(

@@ -57,7 +57,8 @@ class Deferral:
     def note_usable(self, records: Iterable[dict[Any, Any]]) -> None:
         """Remember the labels of records that were not rejected."""
         if len(self._usable_labels) < _MOST_LABELS:
-            labels = (record[self._label] for record in records)
+            # A label under a key that is no text is not found, and its records never wait.
+            labels = (record[self._label] for record in records if self._label in record)
             self._usable_labels.update(
                 each for each in labels if isinstance(each, str) or type(each) in _NUMBERS
             )

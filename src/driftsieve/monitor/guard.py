@@ -12,7 +12,7 @@ from driftsieve.monitor.events import Event
 from driftsieve.monitor.held import HeldRows, Rows, usable_rows
 from driftsieve.monitor.output import Output
 from driftsieve.streams.arguments import is_one_label, is_record, is_stream
-from driftsieve.streams.tables import take_rows
+from driftsieve.streams.tables import copy_of, take_rows
 
 _ONE_ROW = np.arange(1)
 
@@ -80,7 +80,7 @@ class Guard:
         if usable := self.monitor.position - self._position:
             self._position += usable
             if is_single:
-                self._held.hold(_Part(_copy(data), _copy(labels), None), _ONE_ROW)
+                self._held.hold(_Part(copy_of(data), copy_of(labels), None), _ONE_ROW)
             else:
                 rows = usable_rows(usable + len(output.rejected), output.rejected)
                 copied = _Part(data, labels, usable).take(rows)
@@ -117,10 +117,3 @@ class Guard:
                 if len(some):
                     pairs.append(part[:2] if len(some) == part.length else part.take(some))
         return released
-
-
-def _copy(value: Any) -> Any:
-    """The caller may fill the same dict or buffer with the next record."""
-    if hasattr(value, "detach") and hasattr(value, "clone"):
-        return value.detach().clone()
-    return value.copy() if hasattr(value, "copy") else value

@@ -34,13 +34,6 @@ def chosen_fields(table: pa.Table, choice: Choice) -> Batch:
     return Batch(Batch.from_columns(columns).columns, rows)
 
 
-def take_rows(table: pa.Table, rows: Any) -> pa.Table:
-    try:
-        return table.take(np.asarray(rows))
-    except pa.ArrowNotImplementedError:  # Some types can only be sliced and joined.
-        return pa.concat_tables([table.slice(row, 1) for row in rows]).combine_chunks()
-
-
 def _branch_of(part: Any) -> Branch | None:
     if isinstance(part, pa.Table):
         whole = (each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in part)

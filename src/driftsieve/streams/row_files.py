@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 
 from driftsieve.errors import InputError
 from driftsieve.streams.arff_writer import ArffWriter
-from driftsieve.streams.arrow_fields import ARROW_FAULTS, plain, take_rows
+from driftsieve.streams.arrow_fields import ARROW_FAULTS, plain
 from driftsieve.streams.batch import Batch
 from driftsieve.streams.input_file import is_gzipped, without_gz
 from driftsieve.streams.reading import FileRows, Reader, format_of
 from driftsieve.streams.spool import Spool
+from driftsieve.streams.tables import take_rows
 from driftsieve.streams.writers import RowWriter, atomic_output, end_to_end
 
 _GROUP_BYTES = 16 << 20

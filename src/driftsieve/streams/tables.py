@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from driftsieve.errors import InputError
 from driftsieve.streams.columns import as_numpy, has, is_scalar
@@ -16,6 +16,7 @@ from driftsieve.streams.columns import as_numpy, has, is_scalar
 MAX_COLUMNS = 2000
 
 _ARROW_TABLES = (pa.Table, pa.RecordBatch)
+_UNCHANGING = frozenset((float, int, bool, str, type(None), np.float64, np.int64))
 _COLUMNS_IN_BULK = 16
 _ROWS_TURNED = 512
 """How many rows of a matrix are transposed at a time, so that they stay in the cache."""
@@ -99,8 +100,9 @@ def values_of(column: Any, fewer_than: int) -> list[Any] | None:
     return None
 
 
-def take_rows(data: Any, rows: NDArray[np.intp]) -> Any:
+def take_rows(data: Any, rows: ArrayLike) -> Any:
     """A copy of these rows of a table or a column, of the same kind."""
+    rows = np.asarray(rows, np.intp)
     if isinstance(data, np.ndarray) or has(data, "gather_every"):
         return data[rows]
     if has(data, "tocsr"):
@@ -114,8 +116,16 @@ def take_rows(data: Any, rows: NDArray[np.intp]) -> Any:
             return data.take(rows)
         except pa.ArrowNotImplementedError:
             return _take_runs(data, rows)
-    chosen = (data[row] for row in rows.tolist())
-    return [each.copy() if isinstance(each, dict | list | np.ndarray) else each for each in chosen]
+    return [copy_of(data[row]) for row in rows.tolist()]
+
+
+def copy_of(row: Any) -> Any:
+    """Of one record or label, and of its cells: the caller may fill them with the next one."""
+    if type(row) is dict and not _UNCHANGING.issuperset(map(type, row.values())):
+        return {name: _shallow_copy(cell) for name, cell in row.items()}
+    if type(row) in (list, tuple):
+        return type(row)(map(_shallow_copy, row))
+    return row if type(row) in _UNCHANGING else _shallow_copy(row)
 
 
 def names_of(columns: Iterable[Any]) -> tuple[str, ...]:
@@ -134,13 +144,20 @@ def numbered_names(count: int) -> tuple[str, ...]:
     return tuple(f"x{index}" for index in range(count))
 
 
+def _shallow_copy(value: Any) -> Any:
+    if has(value, "detach"):
+        return value.detach().clone()
+    return value.copy() if has(value, "copy") else value
+
+
 def _take_runs(data: Any, rows: NDArray[np.intp]) -> Any:
     """Arrow cannot take from string views, which is how polars hands over its texts."""
     runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1)
     parts = [data.slice(run[0], len(run)) for run in runs]
-    if isinstance(data, _ARROW_TABLES):
-        return (pa.concat_tables if isinstance(data, pa.Table) else pa.concat_batches)(parts)
-    return pa.chunked_array(parts).combine_chunks()
+    if isinstance(data, pa.RecordBatch):
+        return pa.concat_batches(parts)
+    whole = pa.concat_tables(parts) if isinstance(data, pa.Table) else pa.chunked_array(parts)
+    return whole.combine_chunks()
 
 
 def _of_pandas(frame: Any) -> list[Any]:

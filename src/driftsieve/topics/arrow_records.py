@@ -7,9 +7,10 @@ from typing import Any
 import pyarrow as pa
 
 from driftsieve.errors import InputError
-from driftsieve.streams.arrow_fields import ARROW_FAULTS, chosen_fields, take_rows
+from driftsieve.streams.arrow_fields import ARROW_FAULTS, chosen_fields
 from driftsieve.streams.batch import Batch
 from driftsieve.streams.paths import Choice
+from driftsieve.streams.tables import take_rows
 from driftsieve.topics.formats import WRONG_SETTINGS
 
 MOST_ROWS = 100_000
