@@ -1,7 +1,8 @@
 """The stored form of state: a header, then MessagePack with arrays in NumPy's own format.
 
 The field names of the state's dataclasses are part of this format. Renaming, removing or
-reinterpreting one needs a new `SNAPSHOT_FORMAT` and a migration from the old one.
+reinterpreting one needs a new `SNAPSHOT_FORMAT` and a migration from the old one. Format 3 only
+added fields with defaults, so format 2 needs none.
 """
 
 import io
@@ -18,7 +19,7 @@ from driftsieve.detectors.state import clean_copy
 from driftsieve.errors import InputError
 from driftsieve.monitor.migrations import from_format_1
 
-SNAPSHOT_FORMAT = 2
+SNAPSHOT_FORMAT = 3
 
 State = TypeVar("State")
 

@@ -186,7 +186,7 @@ def labels_by_a_plane(
         above, below = rng.choice(classes, 2, replace=False)
         false_labels = np.where(scores @ rng.normal(size=points.shape[1]) > 0, above, below)
         if np.mean(false_labels != labels) >= _LEAST_CONTRADICTED:
-            return false_labels
+            return np.asarray(false_labels)
 
 
 def _are(texts: Texts, name: str) -> NDArray[np.bool_]:
