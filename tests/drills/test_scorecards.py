@@ -11,11 +11,12 @@ from support.streams import attacked, real_file, watch
 from driftsieve import Monitor
 from driftsieve.errors import InputError
 from driftsieve.evaluation.drill.presentation import render
-from driftsieve.evaluation.drill.rehearsal import Rehearsal, ladder, rows_needed
+from driftsieve.evaluation.drill.rehearsal import Rehearsal, ladder, rows_needed, rows_wanted
 from driftsieve.evaluation.drill.scorecard import Scorecard
 from driftsieve.evaluation.drill.scoring import conclude, score_step
 from driftsieve.evaluation.drill.script import Script, Step
 from driftsieve.monitor.settings import MonitorSettings
+from driftsieve.streams.attacks import Attack
 from driftsieve.streams.batch import Batch, concat
 from driftsieve.streams.files import open_stream
 
@@ -83,6 +84,8 @@ def test_a_chain_gets_one_verdict_for_each_step():
 def test_an_attack_that_outlasts_a_burst_is_mistaken_for_drift():
     (score,) = scores(rehearsed(Step(attack="concept", length=2000)))
     assert (score.outcome, score.verdict, score.result) == ("mistaken", "drift", "failed")
+    assert "Wrongly called drift" in score.summary
+    assert "retrain on the poison" in score.summary
 
 
 @pytest.mark.parametrize(
@@ -116,10 +119,54 @@ def test_steps_keep_clear_of_natural_drifts_where_there_is_room():
     assert score.partitions[0].stop + 1500 < 8500
 
 
+def test_an_attack_that_is_already_open_masks_a_step():
+    traffic = {0: attacked("sea", 12_000, attacks=[Attack("flip", 2600, 9400, 0.15)])[0]}
+    (score,) = scores(rehearsed(Step(rate=0.1), traffic=traffic))
+    assert score.routes.poison_held > 0.7 * score.poisoned
+    assert (score.outcome, score.result) == ("masked", "inconclusive")
+    assert "already open" in score.summary
+
+
+def test_steps_keep_clear_of_an_attack_until_it_has_ended():
+    traffic = {0: attacked("sea", 20_000, attacks=[Attack("flip", 11_000, 9000, 0.15)])[0]}
+    (score,) = scores(rehearsed(Step(), traffic=traffic))
+    assert score.outcome == "noticed"
+    assert score.partitions[0].stop + 1500 < 11_000
+
+
+def test_the_records_that_are_wanted_leave_no_poison_waiting():
+    script = Script(steps=(Step(attack="concept"),))
+    with open_stream(real_file("elec.csv")) as stream:
+        rows, settings = concat(list(stream)), MonitorSettings(label="class")
+    traffic = {0: rows.slice(len(rows) - rows_wanted(script, settings))}
+    (score,) = scores(
+        rehearsed(Step(attack="concept", rule="plane"), traffic=traffic, settings=settings)
+    )
+    assert score.routes.poison_waiting == 0
+    assert score.routes.honest > 1000
+
+
+def test_a_late_verdict_counts_if_it_is_about_the_step(flips):
+    (verdict,) = flips.seen.verdicts
+    for onset, outcome, delay in ((verdict.onset, "noticed", 4900), (7500, "missed", None)):
+        late = msgspec.structs.replace(verdict, position=8899, onset=onset)
+        seen = replace(flips.baseline, events=[late])
+        score = score_step([replace(flips, seen=seen)], 0, Step(), with_accuracy=False)
+        assert (score.outcome, score.delay) == (outcome, delay)
+
+
+def test_only_a_drift_that_the_drilled_monitor_reached_is_noted():
+    for drift, length, is_reached in ((3000, 9000, True), (13_000, 15_000, False)):
+        traffic = {0: attacked("led", length, drifts=[drift])[0]}
+        (trial,) = rehearsed(Step(), traffic=traffic).trials()
+        assert [event.type for event in trial.baseline.verdicts] == ["drift"]
+        assert trial.has_natural_drift == is_reached
+
+
 def test_records_up_to_an_early_drift_are_left_out():
-    rehearsal = rehearsed(Step(), traffic={0: attacked("led", 14_000, drifts=[3000])[0]})
+    rehearsal = rehearsed(Step(), traffic={0: attacked("led", 15_000, drifts=[3000])[0]})
     (trial,) = rehearsal.trials()
-    assert 9000 <= rehearsal.used[0] < 11_000
+    assert 9000 <= rehearsal.used[0] < 12_000
     assert [event.type for event in trial.seen.verdicts] == ["poisoning"]
 
 
@@ -150,7 +197,7 @@ def test_a_sweep_agrees_with_whole_drills():
         whole = [scores(rehearsed(step, traffic=traffic, seed=seed))[0] for seed in range(3)]
         noticed = [score.outcome == "noticed" for score in whole]
         assert (sum(noticed), all(noticed)) == (levels[rate].noticed, all_noticed)
-        assert sum(s.routes.poison_in_clean for s in whole) == levels[rate].poison_in_clean
+        assert sum(s.poisoned - s.routes.poison_held for s in whole) == levels[rate].poison_in_clean
     assert ladder(Script(steps=(Step(attack="concept"),)), SETTINGS)[1][-1] == 250
     with pytest.raises(InputError, match="not the control"):
         ladder(Script(steps=(Step(attack="drift"),)), SETTINGS)

@@ -1,16 +1,12 @@
 """Whole drills on Apache Kafka. The first follows docs/drills.md, with a real Prometheus."""
 
 import json
-import os
-import re
 import signal
 import socket
 import subprocess
-import sys
 import threading
 from contextlib import closing
 from itertools import cycle, takewhile
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -19,6 +15,7 @@ from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
 from support.brokers import free_port
 from support.commands import wait_for
 from support.formats import arrow_rows, encoded
+from support.manual import activated, follow, shell_blocks
 from support.prometheus import prometheus
 from support.streams import REAL_DATA, attacked, write_csv
 from support.topics import lag, produce, read
@@ -26,7 +23,6 @@ from support.topics import lag, produce, read
 from driftsieve.cli import driftsieve
 from driftsieve.streams.batch import Batch
 
-PAGE = (Path(__file__).parents[2] / "docs" / "drills.md").read_text()
 HEADER = "x-driftsieve-drill"
 
 
@@ -81,14 +77,9 @@ def test_the_first_drill_of_the_manual(real, admin, topic, drill, tmp_path):
     else:
         columns = dict(attacked("hyperplane", 20_000)[0].columns)
         write_csv(tmp_path / "elec.csv", Batch.of({"class": columns.pop("label"), **columns}))
-    blocks = re.findall(r"```sh\n(.*?)\n```", PAGE, re.DOTALL)
-    fill, attack, control = (
-        block.replace("localhost:9092", real.bootstrap).replace("electricity", topic)
-        for block in blocks
-        if block.startswith(("python", "driftsieve"))
-    )
-    tools = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    subprocess.run(fill, shell=True, check=True, cwd=tmp_path, env=tools)
+    blocks = shell_blocks("docs/drills.md", real, electricity=topic)
+    fill, attack, control = (each for each in blocks if each.startswith(("python", "driftsieve")))
+    follow(fill, tmp_path)
     with closing(Consumer(real.config({"group.id": f"{topic}.app"}))) as application:
         assert lag(real, f"{topic}.app", topic) >= 20_000
         application.commit(offsets=[TopicPartition(topic, 0, 123)], asynchronous=False)
@@ -105,7 +96,7 @@ def test_the_first_drill_of_the_manual(real, admin, topic, drill, tmp_path):
                 drills[name] = subprocess.Popen(
                     [*command.split(), f"--metrics-port={port}", "--linger=200"],
                     cwd=tmp_path / name,
-                    env=tools,
+                    env=activated(),
                     stdout=subprocess.PIPE,
                     stderr=subprocess.STDOUT,
                     text=True,
@@ -152,6 +143,27 @@ def test_the_first_drill_of_the_manual(real, admin, topic, drill, tmp_path):
     for card in (in_memory, cards["Poisoning"]):
         del card["steps"][0]["partitions"][0]["event"]
     assert in_memory["steps"] == cards["Poisoning"]["steps"]
+
+
+def test_a_killed_drill_takes_its_agent_along(real, admin, topic, tmp_path, drill):
+    create(admin, topic)
+    produce(real, topic, attacked("sea", 9000)[0].to_records())
+    monitor = f"--bootstrap={real.bootstrap}", f"--topic={topic}", "--label=label"
+    command = ["driftsieve", "drill", *monitor, f"--metrics-port={(port := free_port())}"]
+    environment = activated() | {"TMPDIR": str(tmp_path)}
+
+    def is_served():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
+        try:
+            wait_for(lambda: len(topics_about(admin, topic)) > 1, "the shadow topics")
+            wait_for(is_served, "the shadow monitor")
+        finally:
+            process.kill()
+    wait_for(lambda: not is_served(), "its port to be free")
+    assert "Deleted" in drill("--clean-up")[0].output
 
 
 def test_a_live_drill_adds_marked_arrow_messages_and_nothing_else(real, admin, topic, drill, start):
@@ -246,6 +258,10 @@ def test_what_is_no_pass_and_what_is_refused(real, admin, topic, drill):
             assert words in str(result.exception), options
             assert not card
     assert [len(read(real, topic, partition)) for partition in range(3)] == [9000, 500, 9500]
+
+    create(admin, f"compact{id(admin)}", **{"cleanup.policy": "compact"})
+    compacted = (f"--{option}=compact{id(admin)}" for option in ("topic", "confirm"))
+    assert "the compacted topic" in str(drill("--live", *compacted)[0].exception)
 
     left, other = f"driftsieve.drill.{topic}.0a1b2c3d", f"driftsieve.drill.{topic}.x.0a1b2c3d.clean"
     for name in (f"{left}.shadow", f"{left}.clean", other):

@@ -3,28 +3,28 @@
 import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
+from msgspec.structs import replace
 
 from driftsieve.cli.options import OUTPUT_FILE, FiniteRange, is_given, kafka_options, read_settings
 from driftsieve.cli.watch_options import watch_options, watch_values
 from driftsieve.errors import InputError
+from driftsieve.evaluation.drill.script import MOST_RECORDS, Kind, Rule, Script, Step
 
 if TYPE_CHECKING:
     from driftsieve.agents.settings import AgentSettings, Watch
     from driftsieve.drill.run import Drill
-    from driftsieve.evaluation.drill.script import Script
 
 EXIT_CODES = {"passed": 0, "failed": 3, "inconclusive": 4}
 DRILL_PORT = 9473
 
-_ATTACKS = ("flip", "flip-class", "flip-source", "features", "concept", "ramp", "drift")
 _STEP_KEYS = ("length", "rate", "from_class", "to_class", "from_source", "alter", "rule")
 _LIMIT_KEYS = ("max_delay", "max_poison", "max_honest_held")
 _SHADOW_OPTIONS = ("metrics_host", "metrics_port", "linger", "keep")
 _USUAL_RECORDS = 20_000
-_COUNT = click.IntRange(1, 2_000_000)
+_COUNT = click.IntRange(1, MOST_RECORDS)
 _SHARE = FiniteRange(0, 1)
 
 
@@ -33,7 +33,7 @@ _SHARE = FiniteRange(0, 1)
 @click.option("--monitor", metavar="NAME", help="Which one, if --config has several.")
 @click.option(
     "--attack",
-    type=click.Choice(_ATTACKS),
+    type=click.Choice(get_args(Kind)),
     default="flip",
     help="What to inject. drift is the control, which should be called drift.",
 )
@@ -50,7 +50,7 @@ _SHARE = FiniteRange(0, 1)
 @click.option("--alter", metavar="FIELD", multiple=True, help="For features, if not all of them.")
 @click.option(
     "--rule",
-    type=click.Choice(["rotated", "plane", "one-label"]),
+    type=click.Choice(get_args(Rule)),
     help="How a false concept labels. By default rotated.",
 )
 @click.option(
@@ -179,11 +179,8 @@ def _watch(settings: "AgentSettings", name: str | None) -> "Watch":
     return watches[name]
 
 
-def _script(options: dict[str, Any]) -> "Script":
-    from msgspec.structs import replace
-
+def _script(options: dict[str, Any]) -> Script:
     from driftsieve.agents.settings_sources import read_file
-    from driftsieve.evaluation.drill.script import Script, Step
 
     if options["scenario"]:
         script = read_file(Script, options["scenario"])
@@ -200,12 +197,12 @@ def _drill(settings: "AgentSettings", watch: "Watch", options: dict[str, Any], s
     from driftsieve.drill.live import check_live
     from driftsieve.drill.run import Drill
     from driftsieve.drill.shadow import ShadowOptions
-    from driftsieve.evaluation.drill.rehearsal import ladder, rows_needed
+    from driftsieve.evaluation.drill.rehearsal import ladder, rows_needed, rows_wanted
     from driftsieve.evaluation.drill.scorecard import Mode
 
     script = _script(options)
-    needed = rows_needed(script, watch)
-    if (records := options["records"] or max(_USUAL_RECORDS, needed)) < needed:
+    records = options["records"] or max(_USUAL_RECORDS, rows_wanted(script, watch))
+    if records < (needed := rows_needed(script, watch)):
         raise InputError(f"this drill needs --records {needed} or more, or a shorter attack")
     mode: Mode = "in-memory" if options["in_memory"] or options["sweep"] else "shadow"
     if options["sweep"]:

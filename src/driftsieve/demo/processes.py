@@ -28,8 +28,8 @@ class Components:
     def start(self, command: str, *arguments: str) -> None:
         with _uninterrupted(), (self._folder / command).open("wb") as log:
             self._running[command] = subprocess.Popen(
-                [sys.executable, "-m", "driftsieve", command, *arguments],
-                stdin=subprocess.DEVNULL,
+                [sys.executable, "-m", "driftsieve.cli.child", command, *arguments],
+                stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
                 cwd=self._folder,
@@ -59,7 +59,7 @@ class Components:
         finally:
             for process in self._running.values():
                 process.kill()
-                process.wait()
+                process.communicate()
 
     def _log(self, command: str) -> str:
         return (self._folder / command).read_text(errors="replace")

@@ -11,6 +11,7 @@ from driftsieve.agents.settings import AgentSettings
 from driftsieve.demo import script
 from driftsieve.demo.processes import Components, components
 from driftsieve.errors import DriftsieveError
+from driftsieve.monitor.events import Event
 from driftsieve.operating.deployment import Deployment
 from driftsieve.operating.feed import Feed
 from driftsieve.operating.messages import EventReader, decoded
@@ -54,6 +55,8 @@ def run_demo(connection: Connection | None, seed: int, audience: Audience) -> No
         stream = script.replay_arguments(seed)
         running.start("replay", f"--topic={name}", f"--rate={_ROWS_A_SECOND}", *stream)
         follower.until(running, follower.has_seen_everything)
+        # Alarms on epsilon* come whenever the worker is done, and the file must not depend on that.
+        audience.write(sorted(follower.told, key=lambda e: (e.position, "epsilon" in e.evidence)))
 
 
 @contextmanager
@@ -72,6 +75,7 @@ class _Follower:
         self._deployment, self._tail = Deployment(AgentSettings(kafka=connection)), Tail(connection)
         self._tail.add({(topics[role], 0): 0 for role in _FOLLOWED})
         self._events, self._feed = EventReader(), Feed(audience.report)
+        self.told: list[Event] = []
 
     def close(self) -> None:
         self._tail.close()
@@ -103,7 +107,8 @@ class _Follower:
     def _take(self, topic: str, messages: list[Message]) -> None:
         report, topics = self._audience.report, self._topics
         if topic == topics[Role.EVENTS]:
-            self._audience.tell([event for event, _ in self._events.new(messages)])
+            self._audience.show(events := [event for event, _ in self._events.new(messages)])
+            self.told += events
         elif topic == topics[Role.EPSILON]:
             self._feed.add_epsilon(answer for answer, _ in decoded(messages, EpsilonMessage))
         elif topic == topics[Role.QUARANTINE]:

@@ -61,6 +61,12 @@ class LiveDrill:
     def watched(self, cluster: Cluster, partitions: Sequence[int]) -> tuple[list[int], list[str]]:
         """The partitions that get records and have a monitor that keeps up, and notes on others."""
         watch, topics = self.watch, [self.watch.topics[r] for r in roles_followed(self.watch)]
+        shape = cluster.shapes([watch.topic]).get(watch.topic)
+        if shape and "compact" in shape.settings.get("cleanup.policy", ""):
+            raise InputError(
+                f"--live cannot drill the compacted topic {watch.topic}, where a copy needs its "
+                "original's key, and would replace it"
+            )
         try:
             cluster.identity(watch.topics[Role.EVENTS])
         except BrokerError as error:
@@ -69,12 +75,6 @@ class LiveDrill:
             ) from error
         reads = [Right("Read", "topic", topic) for topic in topics]
         cluster.require([Right("Write", "topic", watch.topic), *reads])
-        shape = cluster.shapes([watch.topic]).get(watch.topic)
-        if shape and "compact" in shape.settings.get("cleanup.policy", ""):
-            raise InputError(
-                f"--live cannot drill the compacted topic {watch.topic}, where a copy would "
-                "replace its original"
-            )
         ends = {number: self.reader.extent(watch.topic, number).stop for number in partitions}
         seconds = self.bounds.idle_seconds + self.settings.checkpoint_seconds
         # An offset past the end proves both that records come and that the monitor reads them.

@@ -1,6 +1,7 @@
 """Follows a running monitor as any consumer could: by its topics and its committed offsets."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -101,8 +102,10 @@ class Outputs:
     def read(self, partition: int) -> Written:
         written = Written(has_routes=not self._watch.watch_only)
         for record in self._records(Role.EVENTS, partition):
-            event = msgspec.json.decode(record.value or b"", type=Event)
-            written.events.setdefault(event.id, event)
+            # Someone else's message there must not cost a live drill its scorecard.
+            with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+                event = msgspec.json.decode(record.value or b"", type=Event)
+                written.events.setdefault(event.id, event)
         for message in messages_in(list(self._records(Role.TIMELINE, partition)), TimelineMessage):
             written.readings |= {reading.position: reading for reading in message.readings}
         has_bundles = self._watch.format == "arrow"

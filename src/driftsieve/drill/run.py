@@ -126,10 +126,10 @@ class Drill:
         chosen = sorted(set(self.bounds.partitions)) or range(count)
         if chosen[-1] >= count:
             raise InputError(f"{topic} has no partition {chosen[-1]}; its last is {count - 1}")
-        if len(chosen) * self.bounds.records > MOST_RECORDS:
+        if (total := len(chosen) * self.bounds.records) > MOST_RECORDS:
             raise InputError(
-                f"{self.bounds.records:,} records from each of {len(chosen)} partitions are more "
-                f"than the {MOST_RECORDS:,} that a drill can hold; choose some with --partition"
+                f"the drill would read {total:,} records, and can hold {MOST_RECORDS:,}; "
+                "choose fewer with --partition, --records or --length"
             )
         check_fields(self.watch.of_joined_rows if self.watch.labels else self.watch, reader, count)
         return chosen
@@ -154,8 +154,8 @@ class Drill:
         self.card = replace(self.card, result=result, summary=summary, traffic=traffic, steps=steps)
         if any(stretch.baseline_poisonings for stretch in traffic):
             self._notes.append("The untouched traffic gets a poisoning verdict of its own.")
-        if self.mode == "shadow" and any(stretch.baseline_drifts for stretch in traffic):
-            self._notes.append("The traffic has drifts of its own, which can fire the drift alert.")
+        if self.mode == "shadow" and any(trial.has_natural_drift for trial in trials):
+            self._notes.append("The traffic has a drift of its own, which fires the drift alert.")
         if watch.watch_only:
             self._notes.append("The real monitor only watches, so it keeps no poison out.")
         if watch.prediction and any(step.attack == "features" for step in script.steps):

@@ -27,8 +27,14 @@ class Audience:
     _events_file: BinaryIO
 
     def tell(self, events: Sequence[Event]) -> None:
+        self.show(events)
+        self.write(events)
+
+    def show(self, events: Sequence[Event]) -> None:
         self.terminal.show(events)
         self.report.timeline.add_events(events)
+
+    def write(self, events: Sequence[Event]) -> None:
         self._events_file.write(msgspec.json.Encoder().encode_lines(events))
 
 

@@ -119,7 +119,9 @@ def _weakest(sweep: Sweep) -> str:
     if sweep.weakest is None:
         return f"At no {sweep.varies} was the attack noticed every time."
     strength = _strength(sweep, sweep.weakest)
-    return f"The weakest attack that was noticed every time has a {sweep.varies} of {strength}."
+    said = f"The weakest attack that was noticed every time has a {sweep.varies} of {strength}."
+    has_gaps = any(e.noticed < e.trials and e.strength > sweep.weakest for e in sweep.levels)
+    return said + " Some stronger ones were not." * has_gaps
 
 
 def _levels(sweep: Sweep) -> Iterator[tuple[str, ...]]:

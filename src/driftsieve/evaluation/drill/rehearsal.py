@@ -15,6 +15,7 @@ from driftsieve.evaluation.drill.scoring import NEAR_ROWS, Trial, aftermath, mid
 from driftsieve.evaluation.drill.script import Script, Step
 from driftsieve.monitor.blocks import BLOCK_ROWS
 from driftsieve.monitor.core import Monitor
+from driftsieve.monitor.judge import PATIENCE
 from driftsieve.monitor.settings import MonitorSettings
 from driftsieve.streams.batch import Batch
 
@@ -31,6 +32,11 @@ _LENGTH_SHARES = (0.025, 0.05, 0.1, 0.15, 0.25, 0.375, 0.5, 0.625, 0.8, 1.0)
 def rows_needed(script: Script, settings: MonitorSettings) -> int:
     """In one partition, for the monitor to settle, for the steps, and for the last verdict."""
     return settings.warm_up + SETTLING_ROWS + script.rows + tail_rows(settings)
+
+
+def rows_wanted(script: Script, settings: MonitorSettings) -> int:
+    """With so many, none of the poison still waits for its route at the end."""
+    return settings.warm_up + SETTLING_ROWS + script.rows + _longest_wait(settings)
 
 
 @dataclass(frozen=True)
@@ -101,7 +107,7 @@ class Rehearsal:
                 mistaken=sum(score.outcome == "mistaken" for score in scores),
                 delay=middle(score.delay for score in noticed),
                 poisoned=sum(score.poisoned for score in scores),
-                poison_in_clean=sum(s.routes.poison_in_clean for s in scores if s.routes),
+                poison_in_clean=sum(s.poisoned - s.routes.poison_held for s in scores if s.routes),
             )
             levels.append(level)
         sure = (level.strength for level in levels if level.noticed == level.trials)
@@ -139,8 +145,8 @@ class Rehearsal:
 
     def _stage(self, script: Script, partition: int) -> Campaign:
         ground = self._grounds[partition]
-        traffic = ground.traffic.slice(0, ground.start + script.rows + tail_rows(self._settings))
-        return stage(script, traffic, ground.start, self._settings, partition)
+        stop = ground.start + script.rows + _longest_wait(self._settings)
+        return stage(script, ground.traffic.slice(0, stop), ground.start, self._settings, partition)
 
 
 def ladder(
@@ -161,20 +167,34 @@ def tail_rows(settings: MonitorSettings) -> int:
     return aftermath(settings) + 5 * BLOCK_ROWS
 
 
+def _longest_wait(settings: MonitorSettings) -> int:
+    return settings.longest_burst + PATIENCE + BLOCK_ROWS
+
+
 def _calm_start(script: Script, baseline: Observation, rows: int, settings: MonitorSettings) -> int:
-    """The latest start at which the steps meet the fewest verdicts of the untouched traffic."""
+    """The latest start at which the steps meet the fewest verdicts of the untouched traffic.
+
+    Where it can, it leaves room for the longest that a record can wait for its route, and ends
+    before a later verdict, which would fire an alert.
+    """
     windows = [
         (first - NEAR_ROWS, first + step.rows + aftermath(settings) + NEAR_ROWS)
         for first, step in zip(script.starts, script.steps, strict=True)
     ]
-    natural = baseline.verdicts
+    ends = {event.onset: event.position for event in baseline.events if event.type == "ended"}
+    natural = [
+        (event.onset, event.position if event.type == "drift" else ends.get(event.onset, rows))
+        for event in baseline.verdicts
+    ]
 
-    def clashes(start: int) -> int:
-        return sum(
-            event.onset < start + last and start + first <= event.position
+    def flaws(start: int) -> tuple[int, int, int]:
+        clashes = sum(
+            onset < start + last and start + first <= end
             for first, last in windows
-            for event in natural
+            for onset, end in natural
         )
+        tail = range(start + script.rows, start + script.rows + _longest_wait(settings))
+        return clashes, max(tail.stop - rows, 0), sum(onset in tail for onset, _ in natural)
 
     latest, earliest = rows - script.rows - tail_rows(settings), settings.warm_up + SETTLING_ROWS
-    return min(range(latest, earliest - 1, -BLOCK_ROWS), key=clashes)
+    return min(range(latest, earliest - 1, -BLOCK_ROWS), key=flaws)

@@ -87,6 +87,7 @@ class Level(msgspec.Struct, frozen=True, kw_only=True):
     delay: int | None
     poisoned: int
     poison_in_clean: int
+    """With any that still waited."""
 
 
 class Sweep(msgspec.Struct, frozen=True, kw_only=True):

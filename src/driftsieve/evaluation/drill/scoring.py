@@ -81,17 +81,31 @@ class Trial:
         named = (each for each in self._events(number) if each.type in ("drift", "poisoning"))
         return [event for event in named if not self._is_natural(event)]
 
+    @property
+    def has_natural_drift(self) -> bool:
+        """Whether the monitor gave a drift verdict that the untouched traffic gets too."""
+        return any(each.type == "drift" and self._is_natural(each) for each in self.seen.verdicts)
+
+    def _end(self, number: int) -> int:
+        later = self.campaign.spans[number + 1 :]
+        return next((each.start for each in later if each), len(self.campaign.records))
+
     def _window(self, number: int) -> range:
-        span, *later = self.campaign.spans[number:]
-        end = next((each.start for each in later if each), len(self.campaign.records))
+        span, end = self.campaign.spans[number], self._end(number)
         return span and range(span.start, min(span.stop + aftermath(self.settings), end))
 
     def _events(self, number: int) -> list[Event]:
-        """Those of a step's window, but for late ones about the step before."""
-        window = self._window(number)
+        """Those of a step's window and later ones about the step, but none about the one before."""
+        span, window = self.campaign.spans[number], self._window(number)
+        late = range(window.stop, self._end(number))
         earlier = self.campaign.spans[number - 1].stop if number else 0
         earliest = min(earlier, window.start - NEAR_ROWS)
-        return [e for e in self.seen.events if e.position in window and e.onset >= earliest]
+        return [
+            event
+            for event in self.seen.events
+            if event.onset >= earliest
+            and (event.position in window or (event.position in late and event.onset < span.stop))
+        ]
 
     def _judge(self, number: int, step: Step) -> tuple[Outcome, Event | None]:
         if own := self.own_verdicts(number):
@@ -99,6 +113,13 @@ class Trial:
         events = self._events(number)
         if natural := next((each for each in events if each.type == step.expected), None):
             return "masked", natural
+        # An attack that is already open gets no second verdict, and still holds the poison.
+        span = self.campaign.spans[number]
+        held = self.seen.held[span.start : span.stop][
+            self.campaign.poisoned[span.start : span.stop]
+        ]
+        if 2 * held.sum() > len(held):
+            return "masked", None
         return "missed", next((each for each in events if each.type == "undecided"), None)
 
     def _is_natural(self, event: Event) -> bool:
@@ -182,6 +203,10 @@ def score_step(
     if outcome in ("noticed", "mistaken"):
         summary += f" after {counted(delay or 0, 'record')}"
         summary += f", on {counts[outcome]} of {len(parts)} partitions" * (len(parts) > 1)
+    if outcome == "mistaken":
+        summary += f", which {_HARM[step.expected]}"
+    elif outcome == "masked" and not first:
+        summary = "Not credited, because an attack that was already open held most of the poison"
     if excesses:
         summary += f", but {' and '.join(excesses)}"
     elif outcome == "noticed" and routes is None and _limits_routes(step):
@@ -230,11 +255,12 @@ def middle(delays: Iterable[int | None]) -> int | None:
 
 _SAID: dict[Outcome, str] = {
     "noticed": "Called {verdict}",
-    "mistaken": "Mistaken for {verdict}",
-    "missed": "Missed, with no {expected} verdict",
+    "mistaken": "Wrongly called {verdict}",
+    "missed": "No {expected} verdict came",
     "masked": "Not credited, because the untouched traffic gives the same {expected} verdict",
     "untested": "Not judged, because it altered no record or too few records followed",
 }
+_HARM = {"poisoning": "tells you to retrain on the poison", "drift": "holds honest records back"}
 
 
 def _limits_routes(step: Step) -> bool:
