@@ -1,5 +1,6 @@
 """A broker inside this process, for the demo and for machines that have no other."""
 
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -15,7 +16,12 @@ def embedded_broker() -> Iterator[Connection]:
     It has no admin calls, gives each topic four partitions on first use, and keeps only about the
     last 5 MB of a partition.
     """
-    host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
+    # A signal that reached the broker's thread would end it, and closing could then hang for ever.
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    try:
+        host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
     (broker,) = host.list_topics(timeout=ANSWER_SECONDS).brokers.values()
     try:
         yield Connection(f"{broker.host}:{broker.port}")
