@@ -78,7 +78,7 @@ class Alarms:
 
     def learn_records(self, points: Floats, labels: Classes) -> list[int]:
         """The rows at which RRBM-DD fired. It sits out for as long as there is no feature."""
-        return self.on_records.update_many(points, labels).tolist() if points.size else []
+        return self.on_records.take_scores(points, labels).tolist() if points.size else []
 
     @property
     def reconstruction_error(self) -> float:

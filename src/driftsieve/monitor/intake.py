@@ -70,9 +70,9 @@ class Rows:
             self.start + start,
             self.values[start:stop, :width],
             self.labels[start:stop],
-            self.user_wrong[start:stop],
+            self.user_wrong[start:stop] if len(self.user_wrong) else self.user_wrong,
             self.sources[start:stop],
-            self.redeployed[start:stop],
+            self.redeployed[start:stop] if len(self.redeployed) else self.redeployed,
             claims,
         )
 

@@ -1,6 +1,7 @@
 """Decides which rows of a leaving block are quarantined, and under which verdict."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from driftsieve.monitor.output import Route
 
 _EDGE_ROWS = BLOCK_ROWS
 """How far outside its estimated edges an attack is still looked for."""
+# A campaign has dozens of routes a block, and this makes each without a call into Python.
+_route_of = partial(tuple.__new__, Route)
 
 
 @dataclass
@@ -55,17 +58,17 @@ class Router:
                 if attack.stop is None or attack.stop + _EDGE_ROWS > block.start
             ]
         if not self.attacks:
-            routes.append(Route(_start_after(routes, block.start, None), block.stop))
+            routes.append(_route_of((_start_after(routes, block.start, None), block.stop, None)))
             return None
-        holders = np.zeros(block.rows, np.int64)
-        for number, attack in enumerate(self.attacks, 1):
+        holders = self.attacks[0].rows_in(block).astype(np.int64)
+        for number, attack in enumerate(self.attacks[1:], 2):
             holders[attack.rows_in(block)] = number
         event_ids = [None, *(attack.event_id for attack in self.attacks)]
         changes = (holders[1:] != holders[:-1]).nonzero()[0] + 1
-        held_by = [event_ids[each] for each in (holders[0], *holders[changes].tolist())]
+        held_by = [event_ids[each] for each in (holders.item(0), *holders[changes].tolist())]
         cuts = (block.start + changes).tolist()
         starts = [_start_after(routes, block.start, held_by[0]), *cuts]
-        routes += map(Route, starts, [*cuts, block.stop], held_by)
+        routes += map(_route_of, zip(starts, [*cuts, block.stop], held_by, strict=True))
         return np.asarray(holders == 0)
 
 

@@ -196,16 +196,21 @@ class RRBMDD(Restorable):
         return alarms
 
     def _take(self, rows: NDArray[Any], labels: NDArray[Any]) -> Indices:
-        self._clear_call()
         if not len(labels):
+            self._clear_call()
             return _NO_ROWS
-        labels, classes = self._checked(rows, labels)
+        labels = self._checked(rows, labels)
         if rows.shape[1] > len(self._moments):
             self._grow_features(rows.shape[1])
-        if classes > len(self._machine.class_bias):
-            self._machine.grow_classes(classes)
-        features = self._scaled(rows)
+        return self.take_scores(self._scaled(rows), labels)
 
+    def take_scores(self, features: Floats, labels: Indices) -> Indices:
+        """`update_many` for the monitor, whose rows are z-scores and need no check or copy."""
+        self._clear_call()
+        if features.shape[1] != len(self._moments):
+            return self._take(features, labels)
+        if (classes := count_classes(labels)) > len(self._machine.class_bias):
+            self._machine.grow_classes(classes)
         waiting = len(self._pending_labels)
         if waiting:
             features = np.concatenate((self._pending_features, features))
@@ -225,8 +230,8 @@ class RRBMDD(Restorable):
     def _clear_call(self) -> None:
         self.reconstruction_errors, self.warning_rows = _NO_ERRORS, _NO_ROWS
 
-    def _checked(self, rows: NDArray[Any], labels: NDArray[Any]) -> tuple[Indices, int]:
-        """The labels as indices, and how many classes those need."""
+    def _checked(self, rows: NDArray[Any], labels: NDArray[Any]) -> Indices:
+        """The labels as indices."""
         if rows.dtype.kind not in "biuf":
             raise InputError(f"x must hold numbers, got {rows.dtype}")
         if rows.shape[1] < len(self._moments):
@@ -234,13 +239,12 @@ class RRBMDD(Restorable):
         if labels.dtype.kind not in "biu":
             raise InputError(f"y must hold integer class indices, got {labels.dtype}")
         indices = labels.astype(np.int64)
-        classes = count_classes(indices)
-        if not 0 < classes <= _MOST_CLASSES:
+        if not 0 < count_classes(indices) <= _MOST_CLASSES:
             raise InputError(
                 f"y must hold class indices from 0 to {_MOST_CLASSES - 1}, "
                 f"got {labels.min()} to {labels.max()}"
             )
-        return indices, classes
+        return indices
 
     def _scaled(self, rows: NDArray[Any]) -> Floats:
         # Copies, because a read-only or strided array would compile a second kernel.

@@ -29,17 +29,24 @@ _TINY = 1e-12
 
 
 @kernel
-def _detrend(series: Values, residuals: Values) -> float:
-    """Take the least-squares line out of `series`, and return its slope (Eq. 28)."""
-    count = len(series)
-    middle = (count - 1) / 2
-    total = moment = 0.0
+def _detrend(errors: Values, now: Values, before: Values) -> float:
+    """Take the least-squares lines out of the errors and of their lags. Returns Eq. 28's slope.
+
+    Both in one loop, since each sum must wait for its own last addition.
+    """
+    count = len(now)
+    middle, spread = (count - 1) / 2, count * (count * count - 1) / 12
+    total = moment = lag_total = lag_moment = 0.0
     for t in range(count):
-        total += series[t]
-        moment += (t - middle) * series[t]
-    mean, slope = total / count, moment / (count * (count * count - 1) / 12)
+        total += errors[t + 1]
+        moment += (t - middle) * errors[t + 1]
+        lag_total += errors[t]
+        lag_moment += (t - middle) * errors[t]
+    mean, lag_mean = total / count, lag_total / count
+    slope, lag_slope = moment / spread, lag_moment / spread
     for t in range(count):
-        residuals[t] = series[t] - mean - slope * (t - middle)
+        now[t] = errors[t + 1] - mean - slope * (t - middle)
+        before[t] = errors[t] - lag_mean - lag_slope * (t - middle)
     return slope
 
 
@@ -51,8 +58,7 @@ def strongest_shift(errors: Values, test: Any, min_shift: float) -> None:
     """
     count = len(errors) - 1
     now, before = np.empty(count), np.empty(count)
-    test.trend = _detrend(errors[1:], now)
-    _detrend(errors[:-1], before)
+    test.trend = _detrend(errors, now, before)
     test.window, test.span, test.shift, test.f_statistic = count, 0, 0.0, 0.0
     now_now = now_before = 0.0
     before_before = _TINY
