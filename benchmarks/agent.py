@@ -10,6 +10,7 @@ import tempfile
 import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -131,12 +132,15 @@ def time_arrow(bench: Bench, stream) -> dict[str, float]:
     messages = (arrow_message(pa.table(part.columns)) for part in rebatch([stream], ROWS_A_MESSAGE))
     run = (bench.topic("arrow", messages), len(stream), "--format", "arrow")
     routes = ("--clean", "clean.csv", "--quarantine", "quarantine.csv")
-    return {
-        "`agent --watch-only`": bench.agent_rate(*run, "--watch-only"),
-        "`agent`, routing every row": bench.agent_rate(*run),
-        SCAN: bench.scan_rate(stream),
-        "with `--clean` and `--quarantine`": bench.scan_rate(stream, *routes),
+    timings = {
+        "`agent --watch-only`": partial(bench.agent_rate, *run, "--watch-only"),
+        "`agent`, routing every row": partial(bench.agent_rate, *run),
+        SCAN: partial(bench.scan_rate, stream),
+        "with `--clean` and `--quarantine`": partial(bench.scan_rate, stream, *routes),
     }
+    # Each takes only seconds, so all take turns and keep the better of two runs.
+    turns = [{name: rate() for name, rate in timings.items()} for _ in range(2)]
+    return {name: max(turn[name] for turn in turns) for name in timings}
 
 
 def main() -> None:
