@@ -30,6 +30,8 @@ TIMES = {
     "seconds": seconds,
     "thousandths out of order": seconds * 1000 + rng.integers(-300_000, 300_000, ROWS),
     "fractions": seconds + rng.random(ROWS),
+    "sheet day": 45_304 + n // 24,
+    "sheet moment": 45_304 + n / 1440,
     "elapsedTime": n * 0.25,
     "date": n // 48 / 900,
     "order_date": [20240102] * ROWS,
@@ -61,6 +63,7 @@ IDS = {
 FEATURES = {
     "price": 100 + 0.05 * n + rng.normal(0, 1, ROWS),
     "cents": (10_000 + 5 * n + rng.normal(0, 30, ROWS)).round(),
+    "coin": 45_000 + 0.5 * n + np.random.default_rng(102).normal(0, 1, ROWS),
     "ramp": n * 0.01,
     "walk": np.cumsum(rng.normal(0.2, 1, ROWS)),
     "revenue": 1e9 + 5e5 * n + rng.normal(0, 1e6, ROWS),

@@ -30,6 +30,9 @@ _EPOCH_SPAN = 0.02
 """About a year, as a share of the seconds since 1970."""
 _LEAST_EPOCH_MOVES = 3
 _LEAST_DAY_NUMBER = 10_000
+_SHEET_DAYS = (32_874, 73_051)
+"""From 1990 to 2100, as spreadsheets number days."""
+_LONGEST_GAP_DAYS = 7
 _YEAR_IN_DIGITS = 0.0005
 """As a share of a number such as 20240102."""
 
@@ -151,6 +154,7 @@ def _role_of_numbers(numbers: Values, name: _Name) -> Role | None:
         (name.mentions_time and moves >= _LEAST_NAMED_MOVES)
         or (name.is_date and numbers.min() >= _LEAST_DAY_NUMBER)
         or (is_epoch and moves >= _LEAST_EPOCH_MOVES)
+        or (moves >= _LEAST_NAMED_MOVES and _are_sheet_days(numbers))
         or (moves and _are_dates(numbers[[0, -1]]))
     ):
         return "time"
@@ -165,6 +169,13 @@ def _are_recent_dates(numbers: Values) -> bool:
     """Dates of birth span years, and are a feature."""
     is_narrow = np.ptp(numbers) <= _YEAR_IN_DIGITS * numbers.min()
     return bool(is_narrow) and _are_dates(np.unique(numbers))
+
+
+def _are_sheet_days(numbers: Values) -> bool:
+    """Consecutive days or moments. A counter in this range is set aside just the same."""
+    first, last = _SHEET_DAYS
+    is_in_range = first <= numbers.min() and numbers.max() <= last
+    return bool(is_in_range and np.abs(np.diff(numbers)).max() <= _LONGEST_GAP_DAYS)
 
 
 def _is_epoch(numbers: Values) -> bool:
