@@ -35,8 +35,9 @@ def secure(tmp_path_factory):
         yield broker
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def embedded():
+    """It must not outlive its file: the kernel cache's tests call `seteuid`, which would end it."""
     with embedded_broker() as connection:
         yield connection
 
