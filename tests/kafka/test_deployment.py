@@ -66,7 +66,7 @@ class Container(Service):
         self.start([*entry, *arguments], built_in | variables)
 
     def execute(self, command, **options):
-        command = list(map(self.local, command))
+        command = [command[0], *map(self.local, command[1:])]
         return subprocess.Popen(command, env=self._variables, cwd=self.root / "data", **options)
 
     def passes(self, command):
