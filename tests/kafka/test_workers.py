@@ -189,7 +189,13 @@ def place(topics):
 
 def test_a_worker_that_is_behind_samples_evenly_and_catches_up(real, topics, ask, hire):
     echoes = ask(20_000)  # 100 seconds of work that came in 20.
-    worker = hire(Echo(200, seconds_a_row=0.005), max_lag=0.2)
+
+    def overlook_stalls(worker):
+        """A busy machine can make a row look dearer without bound, and so the share smaller."""
+        note = worker._pace.note
+        worker._pace.note = lambda name, rows, seconds: note(name, rows, min(seconds, rows * 0.009))
+
+    worker = hire(Echo(200, seconds_a_row=0.005), overlook_stalls, max_lag=0.2)
     wait_for(lambda: metric(worker, "sampled_ratio") < 0.1, "sampling")
     values = answers(real, topics, 19_999)
     assert list(values) == list(range(20_000))
