@@ -64,6 +64,8 @@ class Campaign:
     hits: int = 0
     rows: int = 0
     """Since the verdict."""
+    usual_contradictions: float = 0.0
+    """The rate in all rows before it."""
 
     @property
     def strength(self) -> float:

@@ -203,7 +203,9 @@ class Judge:
         habits.take_level_of(held[-3:], of_witness=of_witness)
         recent = challenger.contest(now - 3 * BLOCK_ROWS)
         habits.built_in.errors.restart(recent.error_rate, blocks=3)
-        habits.built_in.contradictions.restart(recent.contradiction_rate, blocks=3)
+        # Half of the random labels contradict any model, whatever three blocks happen to show.
+        contradiction_rate = max(recent.contradiction_rate, habits.noise.standing / 2)
+        habits.built_in.contradictions.restart(contradiction_rate, blocks=3)
         habits.sample = []
         for campaign in self.campaigns:
             campaign.note_drift()
@@ -266,6 +268,10 @@ class Judge:
         stop = campaign.calm.since
         if self.inquiry is None:
             self.habits.take_level_of(since(held, stop))
+            contradictions = self.habits.nimble.contradictions
+            if not self.campaigns and contradictions.rate < campaign.usual_contradictions:
+                # The end is found in rows that happen to be calm, whose rate errs on the low side.
+                contradictions.restart(campaign.usual_contradictions, blocks=10)
             errors = self.habits.built_in.errors
             if (
                 not campaign.has_drifted
