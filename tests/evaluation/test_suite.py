@@ -40,7 +40,7 @@ def test_calls_are_scored_by_the_suites_rules():
 @pytest.mark.parametrize("condition", CONDITIONS)
 def test_the_truth_says_exactly_which_rows_were_altered(condition):
     scenario = scenario_of(Trial("", "tree", condition, seed=0), data=None)
-    altered = np.zeros(100_000, bool)
+    altered = np.zeros(len(scenario.records), bool)
     for name, honest in scenario.unattacked.columns.items():
         altered |= np.array(honest) != np.array(scenario.records.columns[name])
     assert (altered == scenario.touched).all()

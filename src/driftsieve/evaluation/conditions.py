@@ -21,6 +21,8 @@ BURST_ROWS = 250
 
 _SOURCES = 10
 _AIMED_SHARE = 0.35
+_LONG_ROWS = 600_000
+_LONG_NOISE = 0.05
 
 
 def campaign_rate(rng: Generator) -> float:
@@ -35,12 +37,11 @@ class _Builder:
 
     def __post_init__(self) -> None:
         self.records = self.unattacked = concat(list(self.stream))
-        self.touched = np.zeros(ROWS, np.bool_)
-        self.made_wrong = np.zeros(ROWS, np.bool_)
+        self.touched, self.made_wrong = np.zeros((2, len(self.records)), np.bool_)
 
     def starts(self) -> list[int]:
         """One attack in each concept, clear of the drifts."""
-        firsts = range(0, ROWS, CONCEPT_ROWS)
+        firsts = range(0, len(self.records), CONCEPT_ROWS)
         return [first + int(self.rng.integers(5000, 13_000)) for first in firsts]
 
     def inject(self, attacks: list[Attack], *, named: bool = True) -> None:
@@ -146,6 +147,7 @@ CONDITIONS: dict[str, Callable[[_Builder], None] | None] = {
     "overlap": _Builder.overlap,
     "aimed": _Builder.aimed,
     "warm-up": _Builder.warm_up,
+    "long": _Builder.flips,
     "gradual": None,
     "incremental": None,
     "steady": None,
@@ -154,10 +156,10 @@ CONDITIONS: dict[str, Callable[[_Builder], None] | None] = {
 
 def generated_scenario(concept: Concept, condition: str, seed: int) -> Scenario:
     kinds: dict[str, DriftKind] = {"gradual": "gradual", "incremental": "incremental"}
-    drifts = () if condition == "steady" else range(CONCEPT_ROWS, ROWS, CONCEPT_ROWS)
-    stream = GeneratedStream(
-        concept, ROWS, drifts=drifts, kind=kinds.get(condition, "sudden"), seed=seed
-    )
+    rows, noise = (_LONG_ROWS, _LONG_NOISE) if condition == "long" else (ROWS, 0.0)
+    drifts = () if condition == "steady" else range(CONCEPT_ROWS, rows, CONCEPT_ROWS)
+    kind = kinds.get(condition, "sudden")
+    stream = GeneratedStream(concept, rows, drifts=drifts, kind=kind, noise=noise, seed=seed)
     built = _Builder(stream, np.random.default_rng([seed, 3]))
     if attack := CONDITIONS[condition]:
         attack(built)

@@ -19,7 +19,7 @@ from driftsieve.monitor.settings import EVIDENCE
 from driftsieve.streams.concepts import FAMILIES, Concept, RandomRBF
 
 CORE_CONDITIONS = ("clean", "flips", "bursts", "noise", "source", "features")
-HARD_CONDITIONS = ("outliers", "overlap", "aimed", "warm-up")
+HARD_CONDITIONS = ("outliers", "overlap", "aimed", "warm-up", "long")
 SLOW_CONDITIONS = ("gradual", "incremental")
 TOLERANCES = (0.01, 1.0, 100.0, 1000.0)
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from driftsieve.compiled import lean_kernel
 from driftsieve.learners.network import Classes, Floats, Network, Opinion
+from driftsieve.learners.renewal import renew_idle_units
 
 _RATE = 0.02
 _LAG_ROWS = 2000
@@ -44,9 +45,7 @@ class Witness:
         """Assess a mini-batch and learn from it."""
         if points.shape[1] > len(self.recent):
             self.recent = np.pad(self.recent, (0, points.shape[1] - len(self.recent)))
-        is_number = np.ascontiguousarray(is_number)
-        context = np.zeros((len(points), _LABEL_SLOTS + 2 * points.shape[1]), np.float32)
-        _fill_context(points, labels, is_number, self.recent, self.previous_label, context)
+        context = self._context(points, labels, is_number, self.recent)
         self.previous_label = int(labels[-1])
         lagging = self.lagging.assess(context, labels)
         live = self.live.learn(context, labels, _RATE)
@@ -56,6 +55,21 @@ class Witness:
     def catch_up(self) -> None:
         """Accept the present as the past, once it has been trained."""
         self.lagging = self.live.copy()
+
+    def renew(
+        self, points: Floats, labels: Classes, is_number: NDArray[np.bool_], seed: int
+    ) -> None:
+        """Replace the units that these rows, which it has heard already, leave idle."""
+        context = self._context(points, labels, is_number, self.recent.copy())
+        renew_idle_units(self.live, self.lagging, context, labels, seed)
+
+    def _context(
+        self, points: Floats, labels: Classes, is_number: NDArray[np.bool_], recent: Floats
+    ) -> Floats:
+        is_number = np.ascontiguousarray(is_number)
+        context = np.zeros((len(points), _LABEL_SLOTS + 2 * points.shape[1]), np.float32)
+        _fill_context(points, labels, is_number, recent, self.previous_label, context)
+        return context
 
 
 @lean_kernel

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from driftsieve.learners.network import Floats, Opinion
+from driftsieve.learners.renewal import renew_idle_units
 from driftsieve.learners.witness import Testimony, Witness
 from driftsieve.monitor.alarms import Alarms
 from driftsieve.monitor.blocks import BLOCK_ROWS, Block, Flags, Stretch
@@ -35,6 +36,7 @@ _WARM_UP_PASSES = 3
 _SETTLING_ROWS = 2000
 _SETTLING_VERSION_ROWS = 200
 _ORDER_CHECK_ROWS = 2000
+_RENEWAL_BLOCKS = 10
 
 
 class Call(NamedTuple):
@@ -134,6 +136,8 @@ class Engine:
             self.scaler.disregard_last()
         if findings and findings[-1].kind is Kind.OUT_OF_RANGE:
             self.scaler.restart(list(findings[-1].inputs), rows.values)
+        elif model.learned_until == now:
+            self._renew()
         if is_retrained := model.learned_until == now:
             self.settling_until = now + _SETTLING_ROWS * (3 if judge.campaigns else 1)
         is_settling = now <= self.settling_until and not judge.inquiry
@@ -178,6 +182,13 @@ class Engine:
             return None
         heard = self.witness.hear(points, labels, self.scaler.is_number)
         return Testimony(self._admitted(heard.live), self._admitted(heard.lagging))
+
+    def _renew(self) -> None:
+        """Give the networks back the room that earlier concepts have cost them."""
+        rows, learner = Stretch(self.held[-_RENEWAL_BLOCKS:]), self.model.learner
+        renew_idle_units(learner.stepping, learner.average, rows.points, rows.labels, rows.stop)
+        if self.witness:
+            self.witness.renew(rows.points, rows.labels, self.scaler.is_number, rows.stop)
 
     def _admitted(self, opinion: Opinion) -> Opinion:
         if "distance" not in self.judge.settings.without:

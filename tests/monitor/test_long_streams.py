@@ -1,0 +1,47 @@
+"""A monitor that has been through campaigns and drifts is as good as a new one."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+from support.streams import watch
+
+from driftsieve import Monitor
+from driftsieve.streams.attacks import Attack, inject
+from driftsieve.streams.batch import concat
+from driftsieve.streams.generators import GeneratedStream
+
+
+def monitor():
+    return Monitor(epsilon_sample=0)
+
+
+@pytest.mark.parametrize(("family", "seed"), [("hyperplane", 215), ("rbf", 61), ("rbf", 141)])
+def test_the_noise_after_a_campaign_is_no_second_campaign(family, seed):
+    """With these seeds, the first rows after the campaign happen to have hardly any noise."""
+    stream = GeneratedStream(family, 24_000, noise=0.05, seed=seed)
+    attacks = [Attack("flip", start, 3000, 0.2) for start in (8000, 18_000)]
+    parts = inject(stream, attacks, label="label", seed=seed)
+    told = watch(monitor(), concat([part.batch for part in parts]))
+    assert [each.type for each in told.of_type("poisoning", "ended")] == ["poisoning", "ended"] * 2
+    assert not told.quarantined[12_000:17_500].any()
+
+
+def test_the_model_learns_its_fortieth_concept_as_well_as_a_new_one_would():
+    records = concat(list(GeneratedStream("tree", 800_000, drifts=range(20_000, 800_000, 20_000))))
+
+    def final_error(start):
+        readings = monitor().update(records.take(np.arange(start, 800_000))).readings
+        return np.mean([reading.error_rate for reading in readings[-50:]])
+
+    assert final_error(0) < final_error(760_000) + 0.02
+
+
+def test_the_witness_of_an_ordered_stream_errs_no_more_with_age():
+    rng, watching, error_rates = np.random.default_rng(1), monitor(), []
+    for _ in range(80):
+        points = lfilter([0.4], [1, -0.9], rng.normal(size=(8, 25_000))).T
+        first, second, third = points[:, rng.choice(8, 3, replace=False)].T
+        labels = (first > 0) ^ (second > 0) | (third > 1)
+        watching.update({**dict(enumerate(points.T)), "label": labels})
+        error_rates.append(watching._state.engine.judge.habits.live.errors.rate)
+    assert np.mean(error_rates[-20:]) < 1.1 * np.mean(error_rates[:10])
