@@ -200,7 +200,7 @@ class Engine:
         """If records come in order, train a witness on `lessons` and hear it on `blocks`."""
         if "witness" in self.judge.settings.without or not lessons:
             return
-        for stretch in (Stretch(lessons), Stretch(blocks)):  # Both, so that no burst can decide.
+        for stretch in (Stretch(blocks), Stretch(lessons)):  # Both, so that no burst can decide.
             if not comes_in_order(stretch.points, stretch.labels):
                 return
         self.witness = Witness.untrained(lessons[0].points.shape[1])
