@@ -26,6 +26,35 @@ def test_the_noise_after_a_campaign_is_no_second_campaign(family, seed):
     assert not told.quarantined[12_000:17_500].any()
 
 
+@pytest.mark.parametrize("seed", [494, 656])
+def test_the_noise_after_a_drift_is_no_campaign(seed):
+    """With these seeds, the challenger's last rows happen to have little noise."""
+    stream = GeneratedStream("sea", 18_000, drifts=[10_000], noise=0.2, seed=seed)
+    assert watch(monitor(), concat(list(stream))).verdicts == [("drift", None)]
+
+
+def test_noise_that_left_with_its_concept_hides_no_attack():
+    rng, position = np.random.default_rng(0), np.arange(18_000)
+    points, chance = rng.normal(size=(4, len(position))), rng.random(len(position))
+    flipped = (position >= 11_500) & (position < 14_500) & (chance < 0.2)
+    labels = np.where(position < 10_000, (points[0] > 0) ^ (chance < 0.2), points[1] > 0)
+    told = watch(monitor(), {**dict(enumerate(points)), "label": labels ^ flipped})
+    assert told.verdicts == [("drift", None), ("poisoning", "instance")]
+    assert told.quarantined[flipped].mean() > 0.9
+
+
+def test_overlapping_campaigns_hide_no_later_attack():
+    rng, position = np.random.default_rng(0), np.arange(24_000)
+    points, sources = rng.normal(size=(4, len(position))), rng.integers(10, size=len(position))
+    lies = (sources < 3) & (position > 5000) & (position < 12_000)
+    lies |= (sources == 5) & (position > 9000) & (position < 15_000)
+    lies |= (rng.random(len(position)) < 0.05) & (position > 17_000) & (position < 20_000)
+    records = {**dict(enumerate(points)), "source": sources, "label": (points[0] > 0) ^ lies}
+    told = watch(Monitor(source="source", epsilon_sample=0), records)
+    onsets = [event.onset for event in told.of_type("poisoning")]
+    assert onsets == pytest.approx([5000, 9000, 17_000], abs=300)
+
+
 def test_the_model_learns_its_fortieth_concept_as_well_as_a_new_one_would():
     records = concat(list(GeneratedStream("tree", 800_000, drifts=range(20_000, 800_000, 20_000))))
 

@@ -106,7 +106,6 @@ def _describe(
         usual.dispersion,
         calm,
         inquiry.habits.built_in.errors.rate,
-        usual_contradictions=inquiry.habits.nimble.contradictions.rate,
     )
 
 

@@ -65,7 +65,7 @@ class Campaign:
     rows: int = 0
     """Since the verdict."""
     usual_contradictions: float = 0.0
-    """The rate in all rows before it."""
+    """The rate in all rows before it, and before the campaigns that it came on top of."""
 
     @property
     def strength(self) -> float:

@@ -1,5 +1,6 @@
 """How the stream behaves when nothing is wrong, learned from the blocks that were trusted."""
 
+import math
 from dataclasses import dataclass, field
 
 from driftsieve.learners.network import Opinion
@@ -9,6 +10,7 @@ from driftsieve.monitor.novelty import Streak
 from driftsieve.monitor.signals import Baseline, Wander, guessing_error
 
 _RARE = 0.06
+_CHANCE_DEVIATIONS = 3
 _SAMPLED_BLOCKS = 10
 _SAMPLE_SPACING = 4 * BLOCK_ROWS
 
@@ -77,6 +79,15 @@ class Habits:
         if not is_full or block.start >= self.sample[-1].start + _SAMPLE_SPACING:
             self.sample = [*self.sample[is_full:], block]
             self.variety += (guessing_error(block.labels) - self.variety) / len(self.sample)
+
+    def expect_standing_noise(self, latest: list[Opinion]) -> None:
+        """Raise a level that rests on few blocks to the noise's, unless the noise has gone."""
+        # Of random labels, a half contradict any model and a quarter outrage it.
+        usual, standing = self.built_in.contradictions, self.noise.standing
+        expected = standing / 4 * sum(len(each.doubts) for each in latest)
+        missing = expected - sum(each.outrages for each in latest)
+        if usual.rate < standing / 2 and missing < _CHANCE_DEVIATIONS * math.sqrt(expected):
+            usual.restart(standing / 2, usual.blocks)
 
     def take_level_of(self, blocks: list[Block], *, of_witness: bool = True) -> None:
         self.built_in.take_level_of([block.built_in for block in blocks])

@@ -189,6 +189,8 @@ class Judge:
             self._accept_drift(opened.challenger, held, model, of_witness=not may_be_flips)
             return [finding]
         for finding, campaign in filter(None, self._try_campaigns(inquiry)):
+            earlier = [each.usual_contradictions for each in self.campaigns]
+            campaign.usual_contradictions = min([self.habits.nimble.contradictions.rate, *earlier])
             self.campaigns.append(campaign)
             self.habits.take_level_of(since(held, finding.onset + BLOCK_ROWS))
             self.start_at(now)
@@ -203,9 +205,9 @@ class Judge:
         habits.take_level_of(held[-3:], of_witness=of_witness)
         recent = challenger.contest(now - 3 * BLOCK_ROWS)
         habits.built_in.errors.restart(recent.error_rate, blocks=3)
-        # Half of the random labels contradict any model, whatever three blocks happen to show.
-        contradiction_rate = max(recent.contradiction_rate, habits.noise.standing / 2)
-        habits.built_in.contradictions.restart(contradiction_rate, blocks=3)
+        habits.built_in.contradictions.restart(recent.contradiction_rate, blocks=3)
+        network = challenger.learner.average
+        habits.expect_standing_noise([network.assess(b.points, b.labels) for b in held[-5:]])
         habits.sample = []
         for campaign in self.campaigns:
             campaign.note_drift()
@@ -268,18 +270,10 @@ class Judge:
         stop = campaign.calm.since
         if self.inquiry is None:
             self.habits.take_level_of(since(held, stop))
-            contradictions = self.habits.nimble.contradictions
-            if not self.campaigns and contradictions.rate < campaign.usual_contradictions:
-                # The end is found in rows that happen to be calm, whose rate errs on the low side.
-                contradictions.restart(campaign.usual_contradictions, blocks=10)
-            errors = self.habits.built_in.errors
-            if (
-                not campaign.has_drifted
-                and not self.campaigns
-                and campaign.usual_errors < errors.rate
-            ):
-                # What is left above the old level is a change that the campaign has hidden.
-                errors.restart(campaign.usual_errors, blocks=10)
+            if campaign.has_drifted:
+                self.habits.expect_standing_noise([each.built_in for each in since(held, stop)])
+            elif not self.campaigns:
+                self._recall_levels_before(campaign)
             self.start_at(held[-1].stop)
         else:
             self.settled_until = max(self.settled_until, stop)
@@ -287,6 +281,15 @@ class Judge:
         evidence = {"strength": campaign.strength}
         sources = campaign.lens.sources
         return Finding(Kind.ATTACK_ENDED, campaign.onset, evidence, stop, "instance", sources)
+
+    def _recall_levels_before(self, campaign: Campaign) -> None:
+        errors, contradictions = self.habits.built_in.errors, self.habits.nimble.contradictions
+        if errors.rate > campaign.usual_errors:
+            # What is left above the old level is a change that the campaign has hidden.
+            errors.restart(campaign.usual_errors, blocks=10)
+        if contradictions.rate < campaign.usual_contradictions:
+            # The end is found in rows that happen to be calm, whose rate errs on the low side.
+            contradictions.restart(campaign.usual_contradictions, blocks=10)
 
     def _look(self, opened: OpenInquiry, held: list[Block]) -> Inquiry:
         start = max(opened.onset - BLOCK_ROWS, min(self.settled_until, held[-1].start))
