@@ -1,7 +1,6 @@
 """Replaces the ReLUs that have fallen silent, without which a network learns ever worse.
 
-Each change of concept drives some units below zero on nearly every row, where no gradient reaches
-them. Dohare and others describe this in "Loss of plasticity in deep continual learning" (2024).
+Each change of concept drives some below zero on nearly every row, where no gradient reaches them.
 """
 
 import numpy as np

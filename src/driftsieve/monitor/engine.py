@@ -134,11 +134,12 @@ class Engine:
             self._announce(findings, call)
         if judge.is_alarmed:
             self.scaler.disregard_last()
+        is_retrained = model.learned_until == now
         if findings and findings[-1].kind is Kind.OUT_OF_RANGE:
             self.scaler.restart(list(findings[-1].inputs), rows.values)
-        elif model.learned_until == now:
+        elif is_retrained:
             self._renew()
-        if is_retrained := model.learned_until == now:
+        if is_retrained:
             self.settling_until = now + _SETTLING_ROWS * (3 if judge.campaigns else 1)
         is_settling = now <= self.settling_until and not judge.inquiry
         # Random flips do a new concept less harm than the loss of its hard rows to the quarantine.
