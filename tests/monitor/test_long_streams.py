@@ -3,12 +3,10 @@
 import numpy as np
 import pytest
 from scipy.signal import lfilter
-from support.streams import watch
+from support.streams import attacked, watch
 
 from driftsieve import Monitor
-from driftsieve.streams.attacks import Attack, inject
-from driftsieve.streams.batch import concat
-from driftsieve.streams.generators import GeneratedStream
+from driftsieve.streams.attacks import Attack
 
 
 def monitor():
@@ -18,10 +16,9 @@ def monitor():
 @pytest.mark.parametrize(("family", "seed"), [("hyperplane", 215), ("rbf", 61), ("rbf", 141)])
 def test_the_noise_after_a_campaign_is_no_second_campaign(family, seed):
     """With these seeds, the first rows after the campaign happen to have hardly any noise."""
-    stream = GeneratedStream(family, 24_000, noise=0.05, seed=seed)
     attacks = [Attack("flip", start, 3000, 0.2) for start in (8000, 18_000)]
-    parts = inject(stream, attacks, label="label", seed=seed)
-    told = watch(monitor(), concat([part.batch for part in parts]))
+    records, _ = attacked(family, 24_000, attacks=attacks, noise=0.05, seed=seed)
+    told = watch(monitor(), records)
     assert [each.type for each in told.of_type("poisoning", "ended")] == ["poisoning", "ended"] * 2
     assert not told.quarantined[12_000:17_500].any()
 
@@ -29,8 +26,8 @@ def test_the_noise_after_a_campaign_is_no_second_campaign(family, seed):
 @pytest.mark.parametrize("seed", [494, 656])
 def test_the_noise_after_a_drift_is_no_campaign(seed):
     """With these seeds, the challenger's last rows happen to have little noise."""
-    stream = GeneratedStream("sea", 18_000, drifts=[10_000], noise=0.2, seed=seed)
-    assert watch(monitor(), concat(list(stream))).verdicts == [("drift", None)]
+    records, _ = attacked("sea", 18_000, drifts=[10_000], noise=0.2, seed=seed)
+    assert watch(monitor(), records).verdicts == [("drift", None)]
 
 
 def test_noise_that_left_with_its_concept_hides_no_attack():
@@ -56,7 +53,7 @@ def test_overlapping_campaigns_hide_no_later_attack():
 
 
 def test_the_model_learns_its_fortieth_concept_as_well_as_a_new_one_would():
-    records = concat(list(GeneratedStream("tree", 800_000, drifts=range(20_000, 800_000, 20_000))))
+    records, _ = attacked("tree", 800_000, drifts=range(20_000, 800_000, 20_000))
 
     def final_error(start):
         readings = monitor().update(records.take(np.arange(start, 800_000))).readings

@@ -24,9 +24,9 @@ def real_file(name):
     return REAL_DATA / name
 
 
-def attacked(family, rows, *, drifts=(), attacks=(), seed=0):
+def attacked(family, rows, *, drifts=(), attacks=(), noise=0.0, seed=0):
     """One batch, and which of its rows the attacker touched."""
-    stream = GeneratedStream(family, rows, drifts=drifts, seed=seed)
+    stream = GeneratedStream(family, rows, drifts=drifts, noise=noise, seed=seed)
     rivals = stream.adversarial_rows
     parts = list(inject(stream, attacks, label="label", seed=seed, adversarial_rows=rivals))
     return concat([part.batch for part in parts]), np.concatenate([part.poisoned for part in parts])

@@ -137,7 +137,7 @@ class Engine:
         is_retrained = model.learned_until == now
         if findings and findings[-1].kind is Kind.OUT_OF_RANGE:
             self.scaler.restart(list(findings[-1].inputs), rows.values)
-        elif is_retrained:
+        elif is_retrained:  # Rows that are out of range would make good units look idle.
             self._renew()
         if is_retrained:
             self.settling_until = now + _SETTLING_ROWS * (3 if judge.campaigns else 1)
